@@ -1,9 +1,10 @@
 #include "kernels/common/scalar.hpp"
 
 #include <bit>
-#include <cmath>
 #include <cstddef>
 #include <cstring>
+
+#include "kernels/common/rounding.hpp"
 
 namespace abba {
 namespace {
@@ -13,22 +14,6 @@ float from_f16(uint16_t bits) {
   const uint32_t rest = (bits & 0x7FFFU) << 13;
   if ((bits & 0x7C00U) == 0x7C00U) return std::bit_cast<float>(sign | 0x7F800000U | rest);
   return std::bit_cast<float>(sign | rest) * 0x1p112F;  // rebiases subnormals too
-}
-
-uint16_t to_f16(float value) {
-  const uint32_t sign = std::bit_cast<uint32_t>(value) >> 16 & 0x8000U;
-  const float size = std::fabs(value);
-  if (std::isnan(value)) return static_cast<uint16_t>(sign | 0x7E00U);
-  if (size >= 65520.0F) return static_cast<uint16_t>(sign | 0x7C00U);
-  if (size < 0x1p-14F) return static_cast<uint16_t>(sign | std::lrint(size * 0x1p24F));
-  const uint32_t bits = std::bit_cast<uint32_t>(size) - (112U << 23);
-  return static_cast<uint16_t>(sign | (bits + 0xFFFU + (bits >> 13 & 1U)) >> 13);
-}
-
-uint16_t to_bf16(float value) {
-  if (std::isnan(value)) return 0x7FC0U;
-  const auto bits = std::bit_cast<uint32_t>(value);
-  return static_cast<uint16_t>((bits + 0x7FFFU + (bits >> 16 & 1U)) >> 16);
 }
 
 }  // namespace
@@ -59,7 +44,7 @@ void store_scalar(void* array, Scalar type, int64_t index, float value) {
     std::memcpy(at, &value, sizeof value);
     return;
   }
-  const uint16_t bits = type == Scalar::f16 ? to_f16(value) : to_bf16(value);
+  const uint16_t bits = type == Scalar::f16 ? f16_bits_of(value) : bf16_bits_of(value);
   std::memcpy(at, &bits, sizeof bits);
 }
 

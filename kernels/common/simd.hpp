@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include "kernels/common/rounding.hpp"
 #include "kernels/common/views.hpp"
 
 namespace abba::cpu {
@@ -67,8 +68,33 @@ inline void load_row(Input row, int count, float* to) {
 }
 
 inline void store_row(const float* from, int count, Output row) {
-  for (int i = 0; i < count; ++i) store_scalar(row.data, row.type, i, from[i]);
+  auto* halves = static_cast<uint16_t*>(row.data);
+  if (row.type == Scalar::f32) {
+    std::memmove(row.data, from, count * sizeof(float));
+  } else if (row.type == Scalar::f16) {
+    for (int i = 0; i < count; ++i) halves[i] = f16_bits_of(from[i]);
+  } else {
+    for (int i = 0; i < count; ++i) halves[i] = bf16_bits_of(from[i]);
+  }
 }
+
+// Asks for a range of memory a line at a time, from inside a loop that has other work to do.
+class Lookahead {
+ public:
+  Lookahead(const void* first, int64_t bytes)
+      : next_(static_cast<const char*>(first)), end_(next_ + bytes) {}
+
+  void advance() {
+    if (next_ >= end_) return;
+    __builtin_prefetch(next_, 0, 2);
+    next_ += kLineBytes;
+  }
+
+ private:
+  static constexpr int kLineBytes = 64;
+  const char* next_;
+  const char* end_;
+};
 
 // `count` is a multiple of 8.
 inline float dot(const float* a, const float* b, int count) {

@@ -45,19 +45,27 @@ void update_panel(const DeltaNet& net, const Token& token, int first, float* sta
   for (int64_t j = 0; j < kVectors; ++j) store(read[j], out + first + j * kLanes);
 }
 
-Token read_token(const DeltaNet& net, int row, int head, float* inputs) {
+// The scalar work here leaves the memory free to bring `state`.
+Token read_token(const DeltaNet& net, int row, int head, float* inputs, Lookahead state) {
   const auto at = [&](Input view, int col) {
     return load_scalar(row_of(view, row).data, view.type, col);
   };
   Token token;
-  for (int index = 0; index < net.channels(); ++index) {
-    Channel channel;
-    channel.load(net, head, index, inputs);
-    token.channels[index] = channel.push(at(net.qkv, net.column(head, index)));
-    channel.save(net, index, inputs);
-  }
   float* q = token.channels;
   float* k = q + net.key_dim;
+  for (const int first : {0, net.key_dim, 2 * net.key_dim}) {
+    const int count = first < 2 * net.key_dim ? net.key_dim : net.value_dim;
+    const int column = net.column(head, first);
+    load_row(offset(row_of(net.qkv, row), column), count, q + first);
+    for (int i = 0; i < count; ++i) {
+      Channel channel;
+      channel.load_at(net, column + i, first + i, inputs);
+      q[first + i] = channel.push(q[first + i]);
+      channel.save(net, first + i, inputs);
+      state.advance();
+      state.advance();
+    }
+  }
   const float q_scale = query_scale(net, dot(q, q, net.key_dim));
   const float k_scale = inverse_length(dot(k, k, net.key_dim));
   for (int i = 0; i < net.key_dim; ++i) {
@@ -73,7 +81,9 @@ void update_head(const DeltaNet& net, int sequence, int head, int panel) {
   float* state = net.state + (int64_t{sequence} * net.value_heads + head) * net.head_state();
   const int64_t first_column = int64_t{head} * net.value_dim;
   for (int row = sequence * net.tokens; row < (sequence + 1) * net.tokens; ++row) {
-    const Token token = read_token(net, row, head, state + int64_t{net.key_dim} * net.value_dim);
+    const int64_t size = int64_t{net.key_dim} * net.value_dim;
+    const Token token =
+        read_token(net, row, head, state + size, {state, size * size_of(Scalar::f32)});
     float o[kMaxDeltaDim];
     int first = 0;
     for (; panel == 32 && first + 32 <= net.value_dim; first += 32) {

@@ -14,7 +14,11 @@ struct Channel {
 
   // `inputs` is the part of a head's state that follows S.
   ABBA_PORTABLE void load(const DeltaNet& net, int head, int channel, const float* inputs) {
-    const float* weights = net.convolution + int64_t{net.column(head, channel)} * kConvolutionTaps;
+    load_at(net, net.column(head, channel), channel, inputs);
+  }
+
+  ABBA_PORTABLE void load_at(const DeltaNet& net, int column, int channel, const float* inputs) {
+    const float* weights = net.convolution + int64_t{column} * kConvolutionTaps;
     for (int i = 0; i < kConvolutionTaps; ++i) taps[i] = weights[i];
     for (int i = 0; i < kConvolutionTaps - 1; ++i)
       history[i] = inputs[i * net.channels() + channel];

@@ -24,18 +24,22 @@ void normalize(const Head& head, float* n, uint16_t* value) {
   const int dim = head.write.pool.head_dim;
   load_row(head.source(), dim, n);
   const float inverse = inverse_rms(dot(n, n, dim), dim, head.write.eps);
+  if (!head.normalized() && value == nullptr) return;
+  float scaled[kMaxHeadDim];
+  for (int i = 0; i < dim; ++i) scaled[i] = n[i] * inverse;
+  if (value != nullptr) store_row(scaled, dim, {value, Scalar::bf16});
+  if (!head.normalized()) return;
   const float* weight = head.weight();
+  uint16_t rounded[kMaxHeadDim];
   for (int i = 0; i < dim; ++i) {
-    if (value != nullptr) store_scalar(value, Scalar::bf16, i, n[i] * inverse);
-    if (!head.normalized()) continue;
-    n[i] = round_to(Scalar::bf16, n[i] * inverse * (weight != nullptr ? weight[i] : 1));
+    rounded[i] = bf16_bits_of(scaled[i] * (weight != nullptr ? weight[i] : 1));
   }
+  load_row({rounded, Scalar::bf16}, dim, n);
 }
 
 void store_rotated(const Head& head, const float* n, int position, uint16_t* to) {
-  for (int i = 0; i < head.write.pool.head_dim; ++i) {
-    store_scalar(to, Scalar::bf16, i, head.rotate(n, i, position));
-  }
+  const int dim = head.write.pool.head_dim;
+  for (int i = 0; i < dim; ++i) to[i] = bf16_bits_of(head.rotate(n, i, position));
 }
 
 void check_pages(const PoolWrite& write) {

@@ -1,9 +1,28 @@
 #include <algorithm>
 
 #include "kernels/common/require.hpp"
+#include "kernels/common/simd.hpp"
 #include "kernels/sample/rank.hpp"
 
 namespace abba::cpu {
+namespace {
+
+uint64_t best_rank(const Sample& sample, const float* logits, int position, int first, int end) {
+  uint64_t best = 0;
+  for (; first < end; first += kLanes) {
+    // A greedy choice passes over logits that are no better than the best so far.
+    if (sample.temperature <= 0 && best != 0 && first + kLanes <= end &&
+        hn::AllTrue(Floats(), hn::Le(load(logits + first), splat(logits[token_of(best)])))) {
+      continue;
+    }
+    for (int token = first; token < std::min(first + kLanes, end); ++token) {
+      best = std::max(best, rank_of(sample, logits[token], position, token));
+    }
+  }
+  return best;
+}
+
+}  // namespace
 
 void sample_parts(const Sample& sample, Queue /*queue*/, int parts) {
   check(sample);
@@ -15,11 +34,7 @@ void sample_parts(const Sample& sample, Queue /*queue*/, int parts) {
       const float* logits = sample.logits + row * sample.vocabulary;
       const int position = sample.positions[row] + sample.advance;
       const int end = std::min((part + 1) * length, sample.vocabulary);
-      uint64_t best = 0;
-      for (int token = part * length; token < end; ++token) {
-        best = std::max(best, rank_of(sample, logits[token], position, token));
-      }
-      sample.scratch[row * parts + part] = best;
+      sample.scratch[row * parts + part] = best_rank(sample, logits, position, part * length, end);
     }
   }
   for (int64_t row = 0; row < sample.rows; ++row) {
