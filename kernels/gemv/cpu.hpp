@@ -3,6 +3,8 @@
 // What the CPU GEMVs share. 32 bytes of codes are eight words, a vector lane each; x is staged so
 // that field j of every word meets its values in one vector, and needs a mask but no shift.
 
+#include <omp.h>
+
 #include <algorithm>
 #include <vector>
 
@@ -77,6 +79,17 @@ inline void store_slots(const Gemv& gemv, int row, int first, const float* sums,
 
 inline bool worth_threads(const Gemv& gemv) {
   return int64_t{gemv.weights.rows} * gemv.weights.cols > kParallelWork / gemv.rows;
+}
+
+// How many of a GEMV's `tasks` a thread claims at a time: few enough that one on a slow core holds
+// up no other, and enough that its stream of weights is seldom broken.
+inline int tasks_a_claim(const Gemv& gemv, int tasks) {
+  constexpr int64_t kLeastBytes = 32 << 10;
+  constexpr int kClaimsAThread = 16;
+  const int threads = omp_get_num_threads();
+  const int64_t bytes = data_bytes(gemv.weights) * slots_per_output(gemv);
+  const auto claims = std::clamp<int64_t>(bytes / kLeastBytes / threads, 1, kClaimsAThread);
+  return ceil_div(tasks, static_cast<int>(claims) * threads);
 }
 
 }  // namespace abba::cpu

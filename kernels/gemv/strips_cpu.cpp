@@ -11,7 +11,8 @@ constexpr int64_t kLeastPrefetchBytes = 2048;
 template <int kStrip, class Multiply>
 void for_each_strip(const Gemv& gemv, const Multiply& multiply) {
   const int slots = slot_count(gemv, gemv.weights.rows);
-#pragma omp parallel for schedule(static) if (worth_threads(gemv))
+#pragma omp parallel if (worth_threads(gemv))
+#pragma omp for schedule(dynamic, tasks_a_claim(gemv, ceil_div(slots, kStrip))) nowait
   for (int first = 0; first < slots; first += kStrip) {
     for (int row = 0; row < gemv.rows; ++row) {
       float sums[kStrip];

@@ -17,7 +17,10 @@ namespace abba::cpu {
 namespace {
 
 constexpr int kPairs = kTernaryWeights / 2;  // in a block
-constexpr int kPrefetchBytes = 2 * panel::kBytes;
+// Weights are asked into the L2 from afar, and into the L1, which the tables need, only from near.
+constexpr int kFarBytes = 3 * panel::kBytes;
+constexpr int kNearBytes = 256;
+constexpr int kShortRowBytes = 24 * panel::kBytes;
 // The unmasked intrinsics draw a false warning of an uninitialized value from GCC 12.
 constexpr __mmask16 kAllLanes = 0xFFFF;
 
@@ -46,7 +49,7 @@ struct alignas(64) Table {
 // The slots are panels here. They share each load of a table.
 template <int kSlots>
 [[gnu::target("avx512f,avx512bw")]] void multiply(const std::byte* (&weights)[kSlots],
-                                                  std::span<const Table> tables,
+                                                  std::span<const Table> tables, int64_t ahead,
                                                   float (&sums)[kSlots][panel::kRows]) {
   const __m512 one = _mm512_set1_ps(1);
   __m512 totals[kSlots] = {};
@@ -56,7 +59,9 @@ template <int kSlots>
 #pragma GCC unroll 1
     for (int64_t word = 0; word < panel::kWords; ++word) {
       for (const std::byte* block : weights) {
-        __builtin_prefetch(block + word * (panel::kBytes / panel::kWords) + kPrefetchBytes);
+        const std::byte* line = block + word * (panel::kBytes / panel::kWords);
+        __builtin_prefetch(line + ahead, 0, 2);
+        __builtin_prefetch(line + kNearBytes);
       }
       // A permute reads a lane's lowest four bits, so a load one byte on stands in for a shift.
 #pragma GCC unroll 4
@@ -94,15 +99,20 @@ void multiply_slots(const Gemv& gemv, int row, int first, std::span<const Table>
         slot_matrix(gemv, first + i).data + clamped_index(gemv, first + i, panels) * stride;
   }
   float sums[kSlots][panel::kRows];
-  multiply(weights, tables, sums);
+  // Further on in a long row of panels, and otherwise to the same place in the next slots.
+  const int64_t ahead =
+      stride > kShortRowBytes ? kFarBytes : kSlots / slots_per_output(gemv) * stride;
+  multiply(weights, tables, ahead, sums);
 
   const int step = slots_per_output(gemv);
   for (int i = 0; i < kSlots; i += step) {
     const int base = slot_index(gemv, first + i) * panel::kRows;
-    for (int j = 0; j < std::min(panel::kRows, gemv.weights.rows - base); ++j) {
-      store_scalar(row_of(gemv.y, row).data, gemv.y.type, base + j,
-                   apply_epilogue(gemv, sums[i][j], sums[i + step - 1][j]));
+    const int count = std::min(panel::kRows, gemv.weights.rows - base);
+    if (count <= 0) return;
+    for (int j = 0; j < count && gemv.epilogue != Epilogue::none; ++j) {
+      sums[i][j] = apply_epilogue(gemv, sums[i][j], sums[i + step - 1][j]);
     }
+    store_row(sums[i], count, offset(row_of(gemv.y, row), base));
   }
 }
 
@@ -121,7 +131,7 @@ void ternary_lookup(const Gemv& gemv, Queue /*queue*/, int panels) {
     const std::span tables(room.data(), gemv.weights.cols / 2);
     for (int row = 0; row < gemv.rows; ++row) {
       tabulate(row_of(gemv.x, row), tables);
-#pragma omp for schedule(static) nowait
+#pragma omp for schedule(dynamic, tasks_a_claim(gemv, ceil_div(slots, panels))) nowait
       for (int first = 0; first < slots; first += panels) {
         panels == 2 ? multiply_slots<2>(gemv, row, first, tables)
                     : multiply_slots<4>(gemv, row, first, tables);
