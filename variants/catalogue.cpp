@@ -115,7 +115,16 @@ GemvTest bulk(int tiles) {
   };
 }
 
-GemvTest rings(int warps) {
+// Only where a round more would need more room; otherwise it is `bulk`.
+GemvTest ring(int rounds) {
+  return [=](const Gemv& gemv, const Capabilities& device) {
+    return device.architecture >= 90 && fits(gemv, device, cuda::tiled_ring_shared_bytes, rounds) &&
+           cuda::tiled_ring_shared_bytes(gemv, rounds) <
+               cuda::tiled_ring_shared_bytes(gemv, rounds + 1);
+  };
+}
+
+GemvTest dense_rings(int warps) {
   return [=](const Gemv& gemv, const Capabilities& device) {
     return fits(gemv, device, cuda::dense_tensor_shared_bytes, warps);
   };
@@ -159,16 +168,18 @@ void add_cuda(Catalogue& all) {
       .add("tensor-2", "tensor", cuda::tiled_direct, "tiles", 2, direct(2))
       .add("tensor-4", "tensor", cuda::tiled_direct, "tiles", 4, direct(4))
       .add("tensor-bulk-1", "tensor", cuda::tiled_bulk, "tiles", 1, bulk(1))
-      .add("tensor-bulk-2", "tensor", cuda::tiled_bulk, "tiles", 2, bulk(2));
+      .add("tensor-bulk-2", "tensor", cuda::tiled_bulk, "tiles", 2, bulk(2))
+      .add("tensor-ring-1", "tensor", cuda::tiled_ring, "rounds", 1, ring(1))
+      .add("tensor-ring-2", "tensor", cuda::tiled_ring, "rounds", 2, ring(2));
   Family<Gemv>(all, "chain/chain.cu gemv/tiled.cu", has_tiles, Order::tiles)
       .add("tensor-chained", "tensor", chained_gemv, gemv_chains);
   Family<Gemv>(all, "gemv/strips.cu", is_dense_or_affine)
       .add("strip-2", "scalar", cuda::gemv_strips, "strip", 2)
       .add("strip-4", "scalar", cuda::gemv_strips, "strip", 4);
   Family<Gemv>(all, "gemv/dense_tensor.cu", is_16_bit)
-      .add("tensor-warps-4", "tensor", cuda::dense_tensor, "warps", 4, rings(4))
-      .add("tensor-warps-8", "tensor", cuda::dense_tensor, "warps", 8, rings(8))
-      .add("tensor-warps-16", "tensor", cuda::dense_tensor, "warps", 16, rings(16));
+      .add("tensor-warps-4", "tensor", cuda::dense_tensor, "warps", 4, dense_rings(4))
+      .add("tensor-warps-8", "tensor", cuda::dense_tensor, "warps", 8, dense_rings(8))
+      .add("tensor-warps-16", "tensor", cuda::dense_tensor, "warps", 16, dense_rings(16));
   Family<Norm>(all, "norm/norm.cu")
       .add("tree-256", "tree-256", cuda::norm_tree, "threads", 256)
       .add("tree-1024", "tree-1024", cuda::norm_tree, "threads", 1024)

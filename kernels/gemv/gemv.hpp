@@ -58,11 +58,14 @@ void ternary_pipelined(const Gemv& gemv, Queue queue, int window);
 
 // Tiled PQ2_0 or affine weights on the tensor cores, `tiles` 16-row tiles a block, all with the
 // same bits. `direct` takes 1, 2 or 4 tiles; `bulk` takes 1 or 2, and needs sm_90. The two-matrix
-// form needs an even number.
+// form needs an even number. `ring` is `bulk` with one output tile, and with shared memory for only
+// `rounds` chunks a warp.
 void tiled_direct(const Gemv& gemv, Queue queue, int tiles);
 void tiled_bulk(const Gemv& gemv, Queue queue, int tiles);
+void tiled_ring(const Gemv& gemv, Queue queue, int rounds);
 int64_t tiled_direct_shared_bytes(const Gemv& gemv, int tiles);
 int64_t tiled_bulk_shared_bytes(const Gemv& gemv, int tiles);
+int64_t tiled_ring_shared_bytes(const Gemv& gemv, int rounds);
 
 // Canonical dense or affine weights on the scalar cores, `strip` (2 or 4) rows a warp.
 void gemv_strips(const Gemv& gemv, Queue queue, int strip);

@@ -3,6 +3,7 @@
 //
 //   direct  into registers, after a prefetch of the block's tiles into the L2
 //   bulk    into shared memory, all requested before the previous kernel has ended
+//   ring    the same, but with room for only some chunks: a warp refills the room that it has used
 //
 // The mma's 8 columns hold a chunk's 8 blocks for one row of x, and otherwise 8 rows.
 
@@ -13,6 +14,17 @@ namespace abba::cuda {
 namespace tiled {
 
 constexpr int kMaxWarps = 9;  // a ternary k of 17,408 in two even rounds
+
+constexpr int kAllRounds = 1 << 16;
+
+// A round is a chunk for each warp, and shared memory has room for `rounds` of them.
+int warps_for(int chunks) { return ceil_div(chunks, ceil_div(chunks, kMaxWarps)); }
+int rooms_for(int chunks, int rounds) { return std::min(chunks, rounds * warps_for(chunks)); }
+
+struct Arrival {
+  uint64_t* barrier;
+  int use;
+};
 
 template <class Format, int kLoads>
 __device__ void load_block(uint4 (&x)[kLoads], const Gemv& gemv, int row, int block) {
@@ -45,7 +57,7 @@ __device__ Sums x_sums_of(const Gemv& gemv, const typename Format::X& x, int row
 
 template <class Format, int kSlots, bool kBulk>
 __device__ void chunk_of_one_row(const Gemv& gemv, const Chunk<Format, kBulk> (&tiles)[kSlots],
-                                 int chunk, uint64_t* barrier, const BlockSums& block,
+                                 int chunk, Arrival arrival, const BlockSums& block,
                                  float* shared) {
   uint4 codes[kChunk];
   const auto load_codes = [&](int slot) {
@@ -57,7 +69,7 @@ __device__ void chunk_of_one_row(const Gemv& gemv, const Chunk<Format, kBulk> (&
   typename Format::X x;
   load_block<Format>(x, gemv, 0, chunk * kChunk + lane_id() / 4);
   const Sums x_sums = x_sums_of<Format>(gemv, x, 0, chunk * kChunk + lane_block(), {0, 1});
-  if constexpr (kBulk) await_bytes(barrier);
+  if constexpr (kBulk) await_bytes(arrival.barrier, arrival.use);
 
 #pragma unroll
   for (int slot = 0; slot < kSlots; ++slot) {
@@ -71,10 +83,10 @@ __device__ void chunk_of_one_row(const Gemv& gemv, const Chunk<Format, kBulk> (&
 
 template <int kSets, class Format, int kSlots, bool kBulk>
 __device__ void chunk_of_many_rows(const Gemv& gemv, const Chunk<Format, kBulk> (&tiles)[kSlots],
-                                   int chunk, uint64_t* barrier, const BlockSums& block,
+                                   int chunk, Arrival arrival, const BlockSums& block,
                                    float* shared) {
   await_previous_kernel();
-  if constexpr (kBulk) await_bytes(barrier);
+  if constexpr (kBulk) await_bytes(arrival.barrier, arrival.use);
   const int first_row = block.first_row(gemv);
   Sums totals[kSlots][kSets];
 #pragma unroll 1
@@ -122,10 +134,10 @@ __device__ void chunk_of_many_rows(const Gemv& gemv, const Chunk<Format, kBulk> 
   }
 }
 
-// Shared memory is the sums; for `bulk`, then the tiles, and a barrier for each chunk.
+// Shared memory is the sums; for bulk copies, then `rooms` chunks of tiles, and a barrier for each.
 template <class Format, int kSlots, int kColumns, bool kBulk>
 __global__ void __launch_bounds__(kMaxWarps* kWarp, kColumns == 1 ? 3 : 1)
-    tiled_gemv(const __grid_constant__ Gemv gemv) {
+    tiled_gemv(const __grid_constant__ Gemv gemv, int rooms) {
   constexpr int kBytes = kChunkBytes<Format>;
   extern __shared__ __align__(128) float shared[];
   const BlockSums block{kSlots, kColumns, chunk_count<Format>(gemv)};
@@ -133,7 +145,7 @@ __global__ void __launch_bounds__(kMaxWarps* kWarp, kColumns == 1 ? 3 : 1)
   const int warps = blockDim.x / kWarp;
   const int warp = warp_id();
   auto* staged = reinterpret_cast<std::byte*>(shared + block.floats());
-  auto* barriers = reinterpret_cast<uint64_t*>(staged + block.parts * kSlots * kBytes);
+  auto* barriers = reinterpret_cast<uint64_t*>(staged + rooms * kSlots * kBytes);
 
   const std::byte* weights[kSlots];
 #pragma unroll
@@ -142,16 +154,19 @@ __global__ void __launch_bounds__(kMaxWarps* kWarp, kColumns == 1 ? 3 : 1)
     const int64_t index = clamped_index(gemv, slot, ceil_div(gemv.weights.rows, tile::kRows));
     weights[i] = slot_matrix(gemv, slot).data + index * bytes;
   }
-  if constexpr (kBulk) {
-    for (int chunk = warp; chunk < block.parts && lane_id() == 0; chunk += warps) {
-      const int size = min(kBytes, bytes - chunk * kBytes);
-      init_barrier(barriers + chunk);
-      expect_bytes(barriers + chunk, kSlots * size);
+  const auto request = [&](int chunk, int room) {
+    const int size = min(kBytes, bytes - chunk * kBytes);
+    expect_bytes(barriers + room, kSlots * size);
 #pragma unroll
-      for (int i = 0; i < kSlots; ++i) {
-        bulk_copy(staged + (chunk * kSlots + i) * kBytes, weights[i] + chunk * kBytes, size,
-                  barriers + chunk);
-      }
+    for (int i = 0; i < kSlots; ++i) {
+      bulk_copy(staged + (room * kSlots + i) * kBytes, weights[i] + chunk * kBytes, size,
+                barriers + room);
+    }
+  };
+  if constexpr (kBulk) {
+    for (int room = warp; room < rooms && lane_id() == 0; room += warps) {
+      init_barrier(barriers + room);
+      request(room, room);
     }
     __syncwarp();
   } else {
@@ -166,18 +181,26 @@ __global__ void __launch_bounds__(kMaxWarps* kWarp, kColumns == 1 ? 3 : 1)
   }
   release_next_kernel();
 
-  for (int chunk = warp; chunk < block.parts; chunk += warps) {
+  for (int chunk = warp, room = warp, use = 0; chunk < block.parts; chunk += warps, room += warps) {
+    if (room >= rooms) {
+      room = warp;
+      ++use;
+    }
+    const Arrival arrival{barriers + room, use};
     Chunk<Format, kBulk> tiles[kSlots];
 #pragma unroll
     for (int i = 0; i < kSlots; ++i) {
-      tiles[i] = {kBulk ? staged + (chunk * kSlots + i) * kBytes : weights[i] + chunk * kBytes,
+      tiles[i] = {kBulk ? staged + (room * kSlots + i) * kBytes : weights[i] + chunk * kBytes,
                   gemv.weights.cols / Format::kWeights - chunk * kChunk};
     }
     if constexpr (kColumns == 1) {
-      chunk_of_one_row(gemv, tiles, chunk, barriers + chunk, block, shared);
+      chunk_of_one_row(gemv, tiles, chunk, arrival, block, shared);
     } else {
-      chunk_of_many_rows<kColumns / kMmaColumns>(gemv, tiles, chunk, barriers + chunk, block,
-                                                 shared);
+      chunk_of_many_rows<kColumns / kMmaColumns>(gemv, tiles, chunk, arrival, block, shared);
+    }
+    if (kBulk && chunk + rooms < block.parts) {
+      __syncwarp();
+      if (lane_id() == 0) request(chunk + rooms, room);
     }
   }
   block.finish(gemv, shared, block.first_slot(gemv), block.first_row(gemv));
@@ -186,30 +209,38 @@ __global__ void __launch_bounds__(kMaxWarps* kWarp, kColumns == 1 ? 3 : 1)
 int columns_for(int rows) { return rows == 1 ? 1 : rows <= kMmaColumns ? 8 : 16; }
 
 template <class Format>
-int64_t shared_bytes(const Gemv& gemv, int slots, bool bulk) {
-  const int sums = slots * columns_for(gemv.rows) * tile::kRows * size_of(Scalar::f32);
-  return int64_t{chunk_count<Format>(gemv)} *
-         (bulk ? sums + slots * kChunkBytes<Format> + 8 : sums);
+int64_t shared_bytes(const Gemv& gemv, int slots, int rounds) {
+  const int64_t chunks = chunk_count<Format>(gemv);
+  const int64_t rooms = rooms_for(chunk_count<Format>(gemv), rounds);
+  return chunks * slots * columns_for(gemv.rows) * tile::kRows * size_of(Scalar::f32) +
+         rooms * (slots * kChunkBytes<Format> + 8);
 }
 
 template <int kSlots, bool kBulk>
-void launch_tiles(const Gemv& gemv, Queue queue) {
+void launch_tiles(const Gemv& gemv, Queue queue, int rounds = 0) {
   check(gemv, Order::tiles);
   require_multiple(kSlots, slots_per_output(gemv), "tiles");
   with_format(gemv.weights.encoding, [&]<class Format>(Format) {
     const BlockSums block{kSlots, columns_for(gemv.rows), chunk_count<Format>(gemv)};
-    const int warps = ceil_div(block.parts, ceil_div(block.parts, kMaxWarps));
     launch(block.columns == 1   ? tiled_gemv<Format, kSlots, 1, kBulk>
            : block.columns == 8 ? tiled_gemv<Format, kSlots, 8, kBulk>
                                 : tiled_gemv<Format, kSlots, 16, kBulk>,
-           {block.blocks(gemv), warps * kWarp, shared_bytes<Format>(gemv, kSlots, kBulk)}, queue,
-           gemv);
+           {block.blocks(gemv), warps_for(block.parts) * kWarp,
+            shared_bytes<Format>(gemv, kSlots, rounds)},
+           queue, gemv, rooms_for(block.parts, rounds));
   });
 }
 
-int64_t shared_bytes(const Gemv& gemv, int slots, bool bulk) {
-  return with_format(gemv.weights.encoding,
-                     [&]<class Format>(Format) { return shared_bytes<Format>(gemv, slots, bulk); });
+void launch_bulk(const Gemv& gemv, Queue queue, int tiles, int rounds) {
+  require(tiles == 1 || tiles == 2, "tiles", "is neither 1 nor 2");
+  tiles == 1 ? launch_tiles<1, true>(gemv, queue, rounds)
+             : launch_tiles<2, true>(gemv, queue, rounds);
+}
+
+int64_t shared_bytes(const Gemv& gemv, int slots, int rounds) {
+  return with_format(gemv.weights.encoding, [&]<class Format>(Format) {
+    return shared_bytes<Format>(gemv, slots, rounds);
+  });
 }
 
 }  // namespace tiled
@@ -224,19 +255,24 @@ void tiled_direct(const Gemv& gemv, Queue queue, int tiles) {
 }
 
 void tiled_bulk(const Gemv& gemv, Queue queue, int tiles) {
-  switch (tiles) {
-    case 1: return tiled::launch_tiles<1, true>(gemv, queue);
-    case 2: return tiled::launch_tiles<2, true>(gemv, queue);
-    default: refuse("tiles", "is neither 1 nor 2");
-  }
+  tiled::launch_bulk(gemv, queue, tiles, tiled::kAllRounds);
+}
+
+void tiled_ring(const Gemv& gemv, Queue queue, int rounds) {
+  require_within(rounds, 1, tiled::kAllRounds, "rounds");
+  tiled::launch_bulk(gemv, queue, slots_per_output(gemv), rounds);
 }
 
 int64_t tiled_direct_shared_bytes(const Gemv& gemv, int tiles) {
-  return tiled::shared_bytes(gemv, tiles, false);
+  return tiled::shared_bytes(gemv, tiles, 0);
 }
 
 int64_t tiled_bulk_shared_bytes(const Gemv& gemv, int tiles) {
-  return tiled::shared_bytes(gemv, tiles, true);
+  return tiled::shared_bytes(gemv, tiles, tiled::kAllRounds);
+}
+
+int64_t tiled_ring_shared_bytes(const Gemv& gemv, int rounds) {
+  return tiled::shared_bytes(gemv, slots_per_output(gemv), rounds);
 }
 
 }  // namespace abba::cuda
