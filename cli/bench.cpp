@@ -8,7 +8,7 @@ namespace {
 
 ExitStatus run_bench(const Arguments& arguments) {
   std::vector<std::string> command{sibling_program("abba-bench")};
-  for (const std::string key : {"device", "model", "batch"}) {
+  for (const std::string key : {"device", "model", "batch", "context", "launch"}) {
     if (arguments.given.contains(key))
       command.insert(command.end(), {"--" + key, text(arguments.given[key])});
   }
@@ -36,7 +36,10 @@ ExitStatus run_bench(const Arguments& arguments) {
 
 Command bench_command() {
   const Options own = {{"--model", Type::kText, "NAME_OR_PATH", "The model whose shapes are used"},
-                       {"--batch", Type::kCount, "N", "Rows at once", "", 1}};
+                       {"--batch", Type::kCount, "N", "Rows at once", "", 1},
+                       {"--context", Type::kCount, "N", "Tokens that attention reads", "", 1},
+                       {"--launch", Type::kText, "serial|overlapped",
+                        "Whether a launch may start before the last one ends"}};
   return {"bench",
           "Time kernels alone, and record it; takes Google Benchmark's --benchmark_* flags",
           "abba bench --model bonsai-27b --benchmark_filter=ffn_down",

@@ -8,6 +8,7 @@
 #include "decode/bench/rotation.hpp"
 #include "decode/bench/traffic.hpp"
 #include "decode/runtime.hpp"
+#include "kernels/common/require.hpp"
 
 namespace abba::bench {
 namespace {
@@ -19,6 +20,7 @@ struct Options {
   std::string device = "auto";
   std::vector<std::string> models;
   decode::Cell cell;
+  std::string launch = "serial";
 };
 
 class Suite {
@@ -28,6 +30,9 @@ class Suite {
   [[nodiscard]] bool failed() const { return failed_; }
 
   void add(const Options& options) {
+    overlap_ = options.launch == "overlapped";
+    require(!overlap_ || device_->capabilities().architecture >= 90, "--launch overlapped",
+            "needs a GPU of sm_90 or later");
     std::vector<std::string> models = options.models;
     if (models.empty() && device_->capabilities().backend == Backend::cuda) {
       models = {"bonsai-27b", "bonsai-8b", "gemma4-12b", "gemma4-12b-q4"};
@@ -45,6 +50,7 @@ class Suite {
     benchmark::AddCustomContext("device", device_->name());
     benchmark::AddCustomContext("bandwidth", std::to_string(static_cast<int64_t>(bandwidth_)));
     benchmark::AddCustomContext("context", std::to_string(options.cell.context));
+    benchmark::AddCustomContext("launch", options.launch);
   }
 
  private:
@@ -73,7 +79,7 @@ class Suite {
       held_ = {site, variant.order};
     }
     // On a GPU this is a graph: a host takes longer over a launch than a small kernel runs.
-    const decode::Schedule schedule = rotation_->schedule(variant);
+    const decode::Schedule schedule = rotation_->schedule(variant, overlap_);
     const auto launch_all = runtime_->compile(schedule);
     rotation_->time(launch_all);  // loads the kernel
     double seconds = 0;
@@ -93,6 +99,7 @@ class Suite {
   double bandwidth_ = 0;
   std::optional<Rotation> rotation_;
   std::pair<std::string, Order> held_;
+  bool overlap_ = false;
   bool failed_ = false;
 };
 
@@ -108,6 +115,9 @@ int run(int argc, char** argv) {
       ->capture_default_str();
   app.add_option("--context", options.cell.context, "Tokens that attention reads")
       ->check(CLI::Range(1, decode::kMaxContext))
+      ->capture_default_str();
+  app.add_option("--launch", options.launch, "Whether a launch may start before the last one ends")
+      ->check(CLI::IsMember({"serial", "overlapped"}))
       ->capture_default_str();
   // The library takes its own flags out of argv, and answers --help.
   static const std::string help = app.help();

@@ -80,8 +80,9 @@ void Rotation::give_real_pools(int64_t pages_a_sequence) {
   }
 }
 
-decode::Schedule Rotation::schedule(const Variant& variant) const {
+decode::Schedule Rotation::schedule(const Variant& variant, bool overlap) const {
   decode::Schedule schedule{.queue = device_.queue()};
+  schedule.queue.overlap = overlap;
   for (const Call& call : calls_) {
     schedule.tasks.push_back({variant.name, [&](Queue queue) { variant.run(call, queue); }});
   }

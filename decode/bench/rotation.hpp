@@ -13,8 +13,9 @@ class Rotation {
 
   [[nodiscard]] int64_t launches() const { return std::ssize(calls_); }
 
-  // Launches `variant` on every copy in turn.
-  [[nodiscard]] decode::Schedule schedule(const Variant& variant) const;
+  // Launches `variant` on every copy in turn. With `overlap`, each launch still waits for the
+  // end of the one before before it reads its input.
+  [[nodiscard]] decode::Schedule schedule(const Variant& variant, bool overlap) const;
   // The seconds of a compiled schedule(), from a cold cache.
   double time(const std::function<void()>& launch_all);
 

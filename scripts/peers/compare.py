@@ -68,6 +68,7 @@ class Comparison:
         self.problems: list[str] = []
         self.environment: Json = {}
         self.rows: list[Json] = []
+        self.launches = ["serial"]
 
     def abba(self, program: str, *arguments: str) -> Part:
         command = [self.options.bin / program, *arguments, "--device", self.options.device]
@@ -81,15 +82,18 @@ class Comparison:
         for reply in self.abba("abba-decode").objects(self.options.timeout, request):
             if "sites" in reply:
                 self.environment = reply["environment"]
+                if any(site["name"] == "launch" for site in reply["sites"]):
+                    self.launches = ["serial", "overlapped"]
                 return [site for site in reply["sites"] if site["operation"] in GEMVS]
             self.problems.append(f"abba-decode: {json.dumps(reply.get('error'))}")
         return []
 
-    def our_gemvs(self, model: str, sites: list[Json]) -> list[Json]:
+    def our_gemvs(self, model: str, sites: list[Json], launch: str) -> list[Json]:
         names = "|".join(site["name"] for site in sites)
         bench = self.abba(
             "abba-bench",
             f"--model={model}",
+            f"--launch={launch}",
             f"--benchmark_filter=/({names})/[^/]*/batch:",
             "--benchmark_min_time=0.008",
             "--benchmark_format=json",
@@ -101,7 +105,7 @@ class Comparison:
                 outcome = {"seconds": run["real_time"] / 1e6}
                 if run.get("error_occurred"):
                     outcome = {"error": run["error_message"]}
-                timings.append({"site": site, "form": variant} | outcome)
+                timings.append({"site": site, "form": variant, "launch": launch} | outcome)
         return timings
 
     def our_decode(self, model: str) -> list[Json]:
@@ -125,9 +129,11 @@ class Comparison:
         for timing in ours + theirs:
             if "error" in timing:
                 self.problems.append(f"{labels['site']}, {timing['form']}: {timing['error']}")
-        abba, peer = fastest(ours), fastest(theirs)
-        speedup = peer["seconds"] / abba["seconds"] if abba and peer else None
-        row = {"abba": abba, "peer": peer, "speedup": speedup, "tried": ours + theirs}
+        abba = fastest([timing for timing in ours if timing.get("launch") != "overlapped"])
+        overlapped = fastest([timing for timing in ours if timing.get("launch") == "overlapped"])
+        peer = fastest(theirs)
+        row = {"abba": abba, "peer": peer, "speedup": speedup(abba, peer), "tried": ours + theirs}
+        row |= {"overlapped": overlapped, "overlapped_speedup": speedup(overlapped, peer)}
         self.rows.append(labels | row)
 
     def run(self) -> None:
@@ -136,7 +142,11 @@ class Comparison:
         gemv_peers = [self.peer("torch_gemv") for _ in options.gemv_models]
         decode_peers = [self.peer("transformers_decode") for _ in options.decode_models]
         sites = {model: self.gemv_sites(model) for model in options.gemv_models}
-        gemvs = {model: self.our_gemvs(model, found) for model, found in sites.items() if found}
+        gemvs = {
+            model: [run for launch in self.launches for run in self.our_gemvs(model, found, launch)]
+            for model, found in sites.items()
+            if found
+        }
         decodes = {model: self.our_decode(model) for model in options.decode_models}
 
         for model, peer in zip(options.gemv_models, gemv_peers, strict=True):
@@ -163,16 +173,26 @@ def fastest(timings: list[Json]) -> Json | None:
     return min(timed, key=lambda timing: timing["seconds"], default=None)
 
 
+def speedup(ours: Json | None, theirs: Json | None) -> float | None:
+    return theirs["seconds"] / ours["seconds"] if ours and theirs else None
+
+
 def print_table(rows: list[Json]) -> None:
-    lines = [["model", "site", "shape", "abba", "µs", "peer", "µs", "speed-up"]]
+    def timed(side: Json | None) -> list[str]:
+        return [side["form"], f"{side['seconds'] * 1e6:.1f}"] if side else ["-", "-"]
+
+    def ratio(value: float | None) -> str:
+        return f"{value:.2f}" if value else "-"
+
+    titles = ["model", "site", "shape", "abba", "µs", "peer", "µs", "speed-up"]
+    lines = [[*titles, "abba, overlapped", "µs", "speed-up"]]
     for row in rows:
-        cells = [row["model"], row["site"], row["shape"]]
-        for side in (row["abba"], row["peer"]):
-            cells += [side["form"], f"{side['seconds'] * 1e6:.1f}"] if side else ["-", "-"]
-        lines.append([*cells, f"{row['speedup']:.2f}" if row["speedup"] else "-"])
+        cells = [row["model"], row["site"], row["shape"], *timed(row["abba"]), *timed(row["peer"])]
+        cells += [ratio(row["speedup"]), *timed(row["overlapped"]), ratio(row["overlapped_speedup"])]
+        lines.append(cells)
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for cells in lines:
-        padded = zip(cells, "<<<<><>>", widths, strict=True)
+        padded = zip(cells, "<<<<><>><>>", widths, strict=True)
         print("  ".join(f"{cell:{side}{width}}" for cell, side, width in padded))
 
 
