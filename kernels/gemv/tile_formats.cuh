@@ -54,20 +54,18 @@ struct AffineFormat : tile::Affine {
   static constexpr Scalar kType = kScalar;
   using X = uint4[2];
   using Scales = uint2;
+  static constexpr float kCodeUnit = kType == Scalar::f16 ? 0x1p-9F : 0x1p-6F;
 
-  // Two codes, exactly: set into a mantissa whose last place is 1, less that number's base.
+  // Two codes, exactly, times kCodeUnit. A low byte is a whole number of the type's smallest value,
+  // so either half of it needs a mask and a power of two, but no shift of its own.
   __device__ static uint32_t two_codes(uint32_t word, int i) {
-    constexpr uint32_t kBase = kType == Scalar::f16 ? 0x64006400 : 0x43004300;
-    uint32_t value;
-    asm("lop3.b32 %0, %1, 0x000F000F, %2, 0xEA;" : "=r"(value) : "r"(word >> 4 * i), "r"(kBase));
+    uint32_t value = word >> i / 2 * 8 & 0x000F000FU << i % 2 * 4;
     if constexpr (kType == Scalar::f16) {
-      asm("fma.rn.f16x2 %0, %0, %1, %2;"
-          : "+r"(value)
-          : "r"(kOnes<kType>), "r"(kBase | 0x80008000));
+      const uint32_t power = i % 2 == 0 ? 0x78007800 : 0x68006800;  // 2^15 or 2^11
+      asm("fma.rn.f16x2 %0, %0, %1, %2;" : "+r"(value) : "r"(power), "r"(0x80008000));
     } else {
-      asm("fma.rn.bf16x2 %0, %0, %1, %2;"
-          : "+r"(value)
-          : "r"(kOnes<kType>), "r"(kBase | 0x80008000));
+      const uint32_t power = i % 2 == 0 ? 0x7F007F00 : 0x7D007D00;  // 2^127 or 2^123
+      asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(value) : "r"(power), "r"(0x80008000));
     }
     return value;
   }
@@ -90,8 +88,8 @@ struct AffineFormat : tile::Affine {
                                     Scales scales) {
     pair.x = fmaf(x_sum, from_bits(scales.y, kType), pair.x);
     pair.y = fmaf(x_sum, from_bits(scales.y >> 16, kType), pair.y);
-    pair.x = fmaf(upper, from_bits(scales.x, kType), pair.x);
-    pair.y = fmaf(lower, from_bits(scales.x >> 16, kType), pair.y);
+    pair.x = fmaf(upper * (1 / kCodeUnit), from_bits(scales.x, kType), pair.x);
+    pair.y = fmaf(lower * (1 / kCodeUnit), from_bits(scales.x >> 16, kType), pair.y);
   }
 };
 
