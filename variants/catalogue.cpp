@@ -204,7 +204,8 @@ void add_cuda(Catalogue& all) {
       .add("scalar-16", "scalar-16", cuda::attention_scalar, "splits", 16)
       .add("scalar-64", "scalar-64", cuda::attention_scalar, "splits", 64);
   Family<Attention>(all, "attention/tensor.cu attention/merge.cu", has_whole_slices)
-      .add("tensor-64", "tensor-64", cuda::attention_tensor, "splits", 64);
+      .add("tensor-64", "tensor-64", cuda::attention_tensor, "splits", 64)
+      .add("tensor-64-ahead", "tensor-64", cuda::attention_tensor_ahead, "splits", 64);
   Family<DeltaNet>(all, "delta_net/delta_net.cu")
       .add("registers-56", "sliced", cuda::delta_net_sliced, "registers", 56)
       .add("registers-128", "sliced", cuda::delta_net_sliced, "registers", 128);

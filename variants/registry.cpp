@@ -52,8 +52,9 @@ const Variant& default_variant(const Call& call, const Capabilities& device) {
     return preferred(call, device, {"tree-1024-chained", "tree-1024"});
   }
   // In tiles, an embedding shares its memory with a head that is tied to it.
-  return preferred(call, device,
-                   {"tiles-256", "tree-1024", "strided", "tensor-64", "scalar-64", "parts-64"});
+  return preferred(
+      call, device,
+      {"tiles-256", "tree-1024", "strided", "tensor-64-ahead", "scalar-64", "parts-64"});
 }
 
 const Variant& plain_variant(const Call& call, const Capabilities& device) {

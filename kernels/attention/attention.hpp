@@ -51,6 +51,9 @@ namespace cuda {
 // multiple of 64.
 void attention_scalar(const Attention& attention, Queue queue, int splits);
 void attention_tensor(const Attention& attention, Queue queue, int splits);
+// With the bits of `tensor`. While earlier kernels run, it brings each run's first keys into the
+// L2.
+void attention_tensor_ahead(const Attention& attention, Queue queue, int splits);
 
 }  // namespace cuda
 }  // namespace abba

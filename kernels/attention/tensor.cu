@@ -68,8 +68,23 @@ __device__ inline void add_values(Sums (&sums)[4], const uint4* values, float* w
   }
 }
 
+// Asks the L2 for the first keys and values of this block's run, on a guess at the position.
+__device__ inline void prefetch_run(const Attention& attention, Splitting splitting, int row,
+                                    int kv_head) {
+  const Pool& pool = attention.pool;
+  const Runs runs(attention, splitting, guessed_position(attention.batch, row));
+  const int key = runs.base + blockIdx.x * runs.length + lane_id();
+  if (key < runs.oldest || key >= runs.end) return;
+  const int page = guess(attention.batch.pages_of(row) + key / kPageSlots);
+  if (!pool.holds(page)) return;
+  const uint16_t* line =
+      pool.key(page, attention.layer, key, kv_head) + threadIdx.x / kWarp * kDims;
+  prefetch_line(line);
+  prefetch_line(line + pool.value_offset());
+}
+
 __global__ void __launch_bounds__(kMaxWarps* kWarp)
-    attend_groups(const __grid_constant__ Attention attention, Splitting splitting) {
+    attend_groups(const __grid_constant__ Attention attention, Splitting splitting, bool ahead) {
   extern __shared__ float4 shares[];  // [side][warp][page][lane]
   const Pool& pool = attention.pool;
   const int group = attention.heads / pool.kv_heads;
@@ -81,6 +96,7 @@ __global__ void __launch_bounds__(kMaxWarps* kWarp)
   const int warps = blockDim.x / kWarp;
   const int warp = warp_id();
   release_next_kernel();
+  if (ahead) prefetch_run(attention, splitting, row, kv_head);
   await_previous_kernel();
 
   uint4 q[2];
@@ -197,10 +213,7 @@ __global__ void __launch_bounds__(kMaxWarps* kWarp)
   }
 }
 
-}  // namespace tensor_attention
-
-void attention_tensor(const Attention& attention, Queue queue, int splits) {
-  using namespace tensor_attention;
+void attend(const Attention& attention, Queue queue, int splits, bool ahead) {
   const Splitting splitting{splits, kKeys};
   const Pool& pool = attention.pool;
   check_runs(attention, splitting);
@@ -210,8 +223,18 @@ void attention_tensor(const Attention& attention, Queue queue, int splits) {
                   pool.kv_heads * ceil_div(attention.heads / pool.kv_heads, kMmaColumns),
                   attention.batch.rows());
   launch(attend_groups, {grid, threads, 2 * kPages * threads * int64_t{sizeof(float4)}}, queue,
-         attention, splitting);
+         attention, splitting, ahead);
   merge_runs(attention, splitting, queue);
+}
+
+}  // namespace tensor_attention
+
+void attention_tensor(const Attention& attention, Queue queue, int splits) {
+  tensor_attention::attend(attention, queue, splits, false);
+}
+
+void attention_tensor_ahead(const Attention& attention, Queue queue, int splits) {
+  tensor_attention::attend(attention, queue, splits, queue.overlap);
 }
 
 }  // namespace abba::cuda

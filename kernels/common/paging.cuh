@@ -12,6 +12,20 @@ __device__ inline int checked_position(const Batch& batch, int row) {
   return start + row % batch.tokens;
 }
 
+// What an earlier kernel may still be writing. It can be stale, and so may steer only a prefetch.
+// The load passes the L1, where a stale line must not be left.
+__device__ inline int guess(const int32_t* value) {
+  int seen;
+  asm volatile("ld.relaxed.gpu.global.s32 %0, [%1];" : "=r"(seen) : "l"(value));
+  return seen;
+}
+
+// Always one that the page table and the RoPE tables cover.
+__device__ inline int guessed_position(const Batch& batch, int row) {
+  const int start = guess(batch.start + row / batch.tokens);
+  return max(0, min(start, batch.limit - batch.tokens)) + row % batch.tokens;
+}
+
 __device__ inline int checked_page(const Pool& pool, const int32_t* pages, int position) {
   const int page = pages[position / kPageSlots];
   if (!pool.holds(page)) __trap();
