@@ -9,6 +9,9 @@
 
 namespace abba::dashboards {
 
+// A file for each run would spend a quarter of a refresh on making and removing files.
+inline constexpr int kRunsInAFile = 16;
+
 // A few figures for every run: all that the overview, the history and the lists need.
 std::string summary_data(results::Database& database);
 

@@ -13,8 +13,6 @@
 namespace abba::dashboards {
 namespace {
 
-// A file for each run would spend a quarter of a refresh on making and removing files.
-constexpr int kRunsInAFile = 16;  // As in site/data.js.
 constexpr size_t kRunsForAThread = 500, kMostThreads = 8;
 
 // The queries of one file then agree, though runs are still writing to the database.

@@ -112,6 +112,7 @@ void add_nights(DataScript& script) {
 std::string summary_data(results::Database& database) {
   DataScript script(database);
   script.add("written", database.query("SELECT strftime('%Y-%m-%dT%H:%MZ') AS now")[0]["now"]);
+  script.add("runs_in_a_file", Json(kRunsInAFile));
   add_runs(database, script);
   add_tunes(script);
   add_shifts(database, script);

@@ -25,14 +25,6 @@ bool is_alive(const fs::path& log) {
   return file.get() >= 0 && lockf(file.get(), F_TEST, 0) != 0;
 }
 
-fs::path make_folder() {
-  std::string path = fs::absolute(fs::temp_directory_path()) / "abba-kernels-XXXXXX";
-  if (mkdtemp(path.data()) == nullptr) {
-    throw std::system_error(errno, std::generic_category(), "cannot make " + path);
-  }
-  return path;
-}
-
 double seconds(uint64_t nanoseconds) { return 1e-9 * static_cast<double>(nanoseconds); }
 
 }  // namespace
@@ -90,8 +82,8 @@ void require_injection_library(const fs::path& library) {
   }
 }
 
-KernelLog::KernelLog(const fs::path& library) : folder_(make_folder()) {
-  for (const auto& [name, value] : {std::pair{"ABBA_KERNEL_LOG", folder_},
+KernelLog::KernelLog(const fs::path& library) {
+  for (const auto& [name, value] : {std::pair{"ABBA_KERNEL_LOG", folder_.path()},
                                     {"CUDA_INJECTION64_PATH", library},
                                     {"NVTX_INJECTION64_PATH", library}}) {
     std::optional<std::string>& saved = saved_environment_[name];
@@ -104,8 +96,6 @@ KernelLog::~KernelLog() {
   for (const auto& [name, before] : saved_environment_) {
     before ? setenv(name.c_str(), before->c_str(), 1) : unsetenv(name.c_str());
   }
-  std::error_code ignored;
-  fs::remove_all(folder_, ignored);
 }
 
 void KernelLog::read_line(Process& process, const std::string& line) {
@@ -130,7 +120,7 @@ void KernelLog::read_line(Process& process, const std::string& line) {
 
 // Reads the whole lines that are new. Returns whether no process still owes a flush.
 bool KernelLog::catch_up() {
-  for (const fs::path& path : fs::directory_iterator(folder_)) {
+  for (const fs::path& path : fs::directory_iterator(folder_.path())) {
     if (path.filename() != "flush") processes_.try_emplace(path, Process{processes_.size()});
   }
   bool complete = true;
@@ -155,7 +145,7 @@ bool KernelLog::catch_up() {
 }
 
 KernelTrace KernelLog::take() {
-  std::ofstream(folder_ / "flush", std::ios::app) << '.';
+  std::ofstream(folder_.path() / "flush", std::ios::app) << '.';
   ++requests_;
   const double deadline = steady_seconds() + kSecondsToFlush;
   while (!catch_up()) {

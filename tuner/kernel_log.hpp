@@ -6,6 +6,7 @@
 #include <set>
 
 #include "sdk/worker.hpp"
+#include "tuner/scratch_folder.hpp"
 
 namespace abba::tuner {
 
@@ -55,7 +56,7 @@ class KernelLog {
   void read_line(Process& process, const std::string& line);
   bool catch_up();
 
-  std::filesystem::path folder_;
+  ScratchFolder folder_{"abba-kernels"};
   std::map<std::string, std::optional<std::string>> saved_environment_;
   std::map<std::filesystem::path, Process> processes_;
   KernelTrace trace_;

@@ -28,8 +28,7 @@ function load(name) {
   });
 }
 
-const RUNS_IN_A_FILE = 16; // As in report.cpp.
-const loadRun = async (id) => (await load(`runs-${Math.floor(id / RUNS_IN_A_FILE)}`))[id];
+const loadRun = async (id) => (await load(`runs-${Math.floor(id / lab.runsInAFile)}`))[id];
 
 // The whole database in outline, oldest first. A run has its `cells`, and a complete tune is among
 // its cell's `tunes`, with its `run`, the `previous` tune and, from a nightly, its `nightCell`.
@@ -86,6 +85,7 @@ function joinNights(summary) {
 async function loadLab() {
   const summary = await load('summary');
   lab.written = summary.written;
+  lab.runsInAFile = summary.runs_in_a_file;
   joinRuns(summary);
   joinNights(summary);
 }

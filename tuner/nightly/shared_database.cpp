@@ -10,24 +10,14 @@ namespace abba::tuner {
 namespace fs = std::filesystem;
 
 SharedDatabase::SharedDatabase(fs::path shared) : shared_(std::move(shared)) {
-  std::string pattern = fs::temp_directory_path() / "abba-task-XXXXXX";
-  if (mkdtemp(pattern.data()) == nullptr) {
-    throw std::system_error(errno, std::generic_category(), pattern);
-  }
-  scratch_ = pattern;
   // Opening the folder makes an NFS client forget what it had cached of the names in it.
   const results::Descriptor folder(open(shared_.parent_path().c_str(), O_RDONLY | O_CLOEXEC));
   if (fs::exists(shared_)) fs::copy_file(shared_, local_path());
 }
 
-SharedDatabase::~SharedDatabase() {
-  std::error_code ignored;
-  fs::remove_all(scratch_, ignored);
-}
-
 void SharedDatabase::save() const {
-  const fs::path snapshot = scratch_ / "snapshot.db";
-  const fs::path draft = shared_.string() + '.' + scratch_.filename().string();
+  const fs::path snapshot = scratch_.path() / "snapshot.db";
+  const fs::path draft = shared_.string() + '.' + scratch_.path().filename().string();
   fs::remove(snapshot);
   results::Database(local_path(), results::Database::Access::kRead)
       .query("VACUUM INTO ?", {snapshot.string()});

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "results/database.hpp"
+#include "tuner/scratch_folder.hpp"
 
 namespace abba::tuner {
 
@@ -13,16 +14,14 @@ class SharedDatabase {
  public:
   // Starts empty if there is no such file.
   explicit SharedDatabase(std::filesystem::path shared);
-  SharedDatabase(const SharedDatabase&) = delete;
-  SharedDatabase& operator=(const SharedDatabase&) = delete;
-  ~SharedDatabase();
 
-  std::string local_path() const { return scratch_ / "task.db"; }
+  std::string local_path() const { return scratch_.path() / "task.db"; }
   // Publishes what has been committed. The file that it leaves needs no write-ahead log.
   void save() const;
 
  private:
-  std::filesystem::path shared_, scratch_;
+  std::filesystem::path shared_;
+  ScratchFolder scratch_{"abba-task"};
 };
 
 }  // namespace abba::tuner
