@@ -104,6 +104,9 @@ TEST_F(Decoder, ABenchmarkIsRecordedWithItsCounters) {
   EXPECT_TRUE(query("SELECT device FROM cells")[0]["device"].is_string());
   expect_refusal("bench --device cpu --model nonesuch", "nonesuch");
   expect_refusal(bench + "--benchmark_filter=nonesuch", "nonesuch");
+  expect_refusal(bench + "--launch overlapped", "needs a GPU of sm_90");
+  expect_refusal(bench + "--launch sideways", "sideways");
+  expect_refusal(bench + "--context 99999999", "--context");
 }
 
 }  // namespace
