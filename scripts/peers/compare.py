@@ -128,13 +128,18 @@ class Comparison:
     def add_row(self, labels: Json, ours: list[Json], theirs: list[Json]) -> None:
         for timing in ours + theirs:
             if "error" in timing:
-                self.problems.append(f"{labels['site']}, {timing['form']}: {timing['error']}")
+                form = ", ".join(timing[key] for key in ("form", "launch") if key in timing)
+                self.problems.append(f"{labels['site']}, {form}: {timing['error']}")
         abba = fastest([timing for timing in ours if timing.get("launch") != "overlapped"])
         overlapped = fastest([timing for timing in ours if timing.get("launch") == "overlapped"])
         peer = fastest(theirs)
         row = {"abba": abba, "peer": peer, "speedup": speedup(abba, peer), "tried": ours + theirs}
         row |= {"overlapped": overlapped, "overlapped_speedup": speedup(overlapped, peer)}
         self.rows.append(labels | row)
+
+    def is_whole(self, row: Json) -> bool:
+        overlaps = "overlapped" in self.launches and row["site"] != "decode step"
+        return bool(row["speedup"] and (row["overlapped"] or not overlaps))
 
     def run(self) -> None:
         options = self.options
@@ -188,8 +193,8 @@ def print_table(rows: list[Json]) -> None:
     lines = [[*titles, "abba, overlapped", "µs", "speed-up"]]
     for row in rows:
         cells = [row["model"], row["site"], row["shape"], *timed(row["abba"]), *timed(row["peer"])]
-        cells += [ratio(row["speedup"]), *timed(row["overlapped"]), ratio(row["overlapped_speedup"])]
-        lines.append(cells)
+        cells += [ratio(row["speedup"]), *timed(row["overlapped"])]
+        lines.append([*cells, ratio(row["overlapped_speedup"])])
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for cells in lines:
         padded = zip(cells, "<<<<><>><>>", widths, strict=True)
@@ -233,7 +238,7 @@ def main() -> int:
     if options.json:
         report = {key: getattr(comparison, key) for key in ("environment", "rows", "problems")}
         options.json.write_text(json.dumps(report, indent=1) + "\n")
-    return 0 if all(row["speedup"] for row in comparison.rows) else 1
+    return 0 if all(map(comparison.is_whole, comparison.rows)) else 1
 
 
 if __name__ == "__main__":
