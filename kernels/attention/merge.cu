@@ -35,7 +35,7 @@ __global__ void __launch_bounds__(kWarp)
     scores[i] = run < bound ? result[0] : 0;
     totals[i] = run < bound ? result[1] : 0;
   }
-  const int count = Runs(attention, row, splitting).count();
+  const int count = Runs(attention, splitting, checked_position(attention.batch, row)).count();
 #pragma unroll
   for (int i = 0; i < kRounds; ++i) {
     if (i * kWarp + lane_id() >= count) {

@@ -28,9 +28,6 @@ struct Runs {
   int base;
   int length;
 
-  __device__ Runs(const Attention& attention, int row, Splitting splitting)
-      : Runs(attention, splitting, checked_position(attention.batch, row)) {}
-
   __device__ Runs(const Attention& attention, Splitting splitting, int position) {
     oldest = attention.first_key(position);
     end = position + 1;

@@ -26,9 +26,10 @@ struct Share {
   float total = 0;
 };
 
-// One KV head's keys or values. Past the end of a run the last one repeats, with a weight of 0.
+// One KV head's keys or values. Past the end of a run the last one repeats.
 struct Tile {
   const uint16_t* const* slots;
+  int count;
   int64_t first;  // element of a slot
 
   [[nodiscard]] Vector at(int key, int64_t i) const {
@@ -121,7 +122,7 @@ class Row {
       for (int i = 0; i < kTile; ++i) slots[i] = slot(first + std::min(at + i, keys - 1), plane);
       Lookahead ahead = at + kTile < keys ? page_ahead(first + at + kTile, plane) : afterwards;
       for (int head = 0, count = 0; head < attention_.heads; head += count) {
-        const Tile tile{slots, head / group * dim_};
+        const Tile tile{slots, std::min(kTile, keys - at), head / group * dim_};
         const int left = group - head % group;
         count = ceil_div(left, ceil_div(left, kMostHeads));
         switch (count) {
@@ -188,7 +189,7 @@ class Row {
 #pragma GCC unroll 8
     for (int j = 0; j < kHeads * kVectors; ++j) sums[j] = load(place(j));
 #pragma GCC unroll 1
-    for (int key = 0; key < kTile; ++key) {
+    for (int key = 0; key < tile.count; ++key) {
 #pragma GCC unroll 8
       for (int64_t j = 0; j < kVectors; ++j) {
         if (j % 4 == 0) local.advance();

@@ -36,7 +36,7 @@ __global__ void __launch_bounds__(kMaxWarps* kWarp)
   for (int i = 0; i < kDims; ++i) {
     q[i] = has_dims ? load_one({attention.q, Scalar::bf16}, q_start + i) : 0;
   }
-  const Runs runs(attention, row, splitting);
+  const Runs runs(attention, splitting, checked_position(attention.batch, row));
   const int begin = max(runs.base + blockIdx.x * runs.length, runs.oldest / kKeys * kKeys);
   const int end = min(runs.base + (blockIdx.x + 1) * runs.length, runs.end);
   if (begin >= end) return;

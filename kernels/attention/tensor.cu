@@ -107,7 +107,7 @@ __global__ void __launch_bounds__(kMaxWarps* kWarp)
   for (int i = 0; i < 2; ++i) {
     q[i] = load_16_bytes(attention.q + q_head * pool.head_dim + warp * kDims + dim_of(i));
   }
-  const Runs runs(attention, row, splitting);
+  const Runs runs(attention, splitting, checked_position(attention.batch, row));
   const int begin = runs.base + blockIdx.x * runs.length;
   const int end = min(begin + runs.length, runs.end);
   if (begin >= end) return;

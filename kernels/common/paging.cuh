@@ -13,7 +13,7 @@ __device__ inline int checked_position(const Batch& batch, int row) {
 }
 
 // What an earlier kernel may still be writing. It can be stale, and so may steer only a prefetch.
-// The load passes the L1, where a stale line must not be left.
+// The load bypasses the L1, where a stale line must not be left.
 __device__ inline int guess(const int32_t* value) {
   int seen;
   asm volatile("ld.relaxed.gpu.global.s32 %0, [%1];" : "=r"(seen) : "l"(value));

@@ -10,8 +10,8 @@ namespace abba::cuda {
 
 inline constexpr int kChunk = kMmaColumns;
 
-// In both formats, code_sums() gives a block's sums of code * x, and add_scaled() turns a column's
-// two into products and adds them to `pair` (upper, lower).
+// In both formats, code_sums() gives a block's sums of code * x, times a power of two, and
+// add_scaled() turns a column's two into products and adds them to `pair` (upper, lower).
 
 struct TernaryFormat : tile::Ternary {
   static constexpr Scalar kType = Scalar::f16;

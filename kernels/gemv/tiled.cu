@@ -18,7 +18,7 @@ constexpr int kMaxWarps = 9;  // a ternary k of 17,408 in two even rounds
 constexpr int kAllRounds = 1 << 16;
 
 // A round is a chunk for each warp, and shared memory has room for `rounds` of them.
-int warps_for(int chunks) { return ceil_div(chunks, ceil_div(chunks, kMaxWarps)); }
+int warps_for(int chunks) { return ceil_div(chunks, std::max(1, ceil_div(chunks, kMaxWarps))); }
 int rooms_for(int chunks, int rounds) { return std::min(chunks, rounds * warps_for(chunks)); }
 
 struct Arrival {

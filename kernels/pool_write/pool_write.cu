@@ -18,8 +18,21 @@ struct Thread {
   int position;
 };
 
-__device__ inline Thread start(const PoolWrite& write) {
+// Asks the L2 for this head's weights and, on a guess at the position, its cosines and sines.
+__device__ inline void prefetch_tables(const PoolWrite& write) {
+  const Head head{write, static_cast<int>(blockIdx.y), static_cast<int>(blockIdx.x)};
+  const int dim = threadIdx.x;
+  const int half = write.rotary_dims / 2;
+  if (head.weight() != nullptr && dim < write.pool.head_dim) prefetch_line(head.weight() + dim);
+  if (dim >= half) return;
+  const int64_t entry = int64_t{guessed_position(write.batch, head.row)} * half + dim;
+  prefetch_line(write.cos.data() + entry);
+  prefetch_line(write.sin.data() + entry);
+}
+
+__device__ inline Thread start(const PoolWrite& write, bool ahead = false) {
   release_next_kernel();
+  if (ahead) prefetch_tables(write);
   await_previous_kernel();
   const int row = blockIdx.y;
   const int position = checked_position(write.batch, row);
@@ -58,21 +71,8 @@ __device__ inline float from_scratch(const Thread& thread) {
   return thread.active ? load_one({thread.head.scratch(), Scalar::bf16}, thread.dim) : 0;
 }
 
-// Asks the L2 for this head's weights and, on a guess at the position, its cosines and sines.
-__device__ inline void prefetch_tables(const PoolWrite& write) {
-  const Head head{write, static_cast<int>(blockIdx.y), static_cast<int>(blockIdx.x)};
-  const int dim = threadIdx.x;
-  const int half = write.rotary_dims / 2;
-  if (head.weight() != nullptr && dim < write.pool.head_dim) prefetch_line(head.weight() + dim);
-  if (dim >= half) return;
-  const int64_t entry = int64_t{guessed_position(write.batch, head.row)} * half + dim;
-  prefetch_line(write.cos.data() + entry);
-  prefetch_line(write.sin.data() + entry);
-}
-
 __global__ void pool_write_fused(const __grid_constant__ PoolWrite write, bool ahead) {
-  if (ahead) prefetch_tables(write);
-  const Thread thread = start(write);
+  const Thread thread = start(write, ahead);
   const Head& head = thread.head;
   const float n =
       normalize(thread, head.makes_value() ? head.value().destination(thread.position) : nullptr);

@@ -74,6 +74,17 @@ TEST(Refusals, Gemv) {
   EXPECT_REFUSED("cap", call.epilogue = Epilogue::soft_cap);
 }
 
+TEST(Refusals, AGemvOfNoColumnsByTheVariantsThatItIsOffered) {
+  auto gemv = Valid(ternary_gemv_cases(), "one block").call<Gemv>();
+  gemv.weights.cols = 0;
+  for (const Capabilities device :
+       {Capabilities{}, Capabilities{Backend::cuda, 90, 227 << 10, 132}}) {
+    for (const Variant* variant : variants_for(gemv, device)) {
+      EXPECT_THAT([&] { variant->run(gemv, {}); }, refuses("matrix.cols")) << variant->name;
+    }
+  }
+}
+
 TEST(Refusals, AffineGemv) {
   using Operation = Gemv;
   const Valid valid(affine_gemv_cases(), "one block");

@@ -25,6 +25,7 @@ constexpr auto kSizes = std::to_array<Size>({
     {"just past a wide window", 5, 8768, 3, Epilogue::silu_gate, true},
     {"the full staging", 17, kFullStaging, 3, Epilogue::none, true},
     {"past the full staging", 3, kFullStaging + 64, 2, Epilogue::none, false},
+    {"past two rounds of a ring", 3, 19520, 17, Epilogue::none, true},
 });
 
 Gemv gemv_of(const Size& size, Encoding encoding, Scalar x_type) {
