@@ -14,6 +14,11 @@ namespace abba::checks {
 namespace {
 
 constexpr int64_t kHuge = std::numeric_limits<int64_t>::max() / 2;
+constexpr Capabilities kCpuAndGpu[] = {{},
+                                       {.backend = Backend::cuda,
+                                        .architecture = 90,
+                                        .multiprocessors = 132,
+                                        .shared_bytes = 227 << 10}};
 
 template <class T>
 T* bytes_on(T* pointer, int bytes) {
@@ -37,7 +42,7 @@ class Valid {
   }
 
   void expect_refusal(const std::string& field, Call spoiled) const {
-    for (const Capabilities device : {Capabilities{}, Capabilities{Backend::cuda, 90, 227 << 10}}) {
+    for (const Capabilities device : kCpuAndGpu) {
       for (const Variant* variant : variants_for(problem_.call(), device)) {
         if (variant->order != Order::canonical) continue;
         EXPECT_THAT([&] { variant->run(spoiled, {}); }, refuses(field)) << variant->name;
@@ -77,8 +82,7 @@ TEST(Refusals, Gemv) {
 TEST(Refusals, AGemvOfNoColumnsByTheVariantsThatItIsOffered) {
   auto gemv = Valid(ternary_gemv_cases(), "one block").call<Gemv>();
   gemv.weights.cols = 0;
-  for (const Capabilities device :
-       {Capabilities{}, Capabilities{Backend::cuda, 90, 227 << 10, 132}}) {
+  for (const Capabilities device : kCpuAndGpu) {
     for (const Variant* variant : variants_for(gemv, device)) {
       EXPECT_THAT([&] { variant->run(gemv, {}); }, refuses("matrix.cols")) << variant->name;
     }
