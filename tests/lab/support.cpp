@@ -71,17 +71,6 @@ Outcome Abba::finish() {
   return outcome_;
 }
 
-CommandTest::CommandTest() {
-  std::string pattern = testing::TempDir() + "abba-test-XXXXXX";
-  if (mkdtemp(pattern.data()) == nullptr) throw std::runtime_error("cannot make " + pattern);
-  folder_ = pattern;
-}
-
-CommandTest::~CommandTest() {
-  std::error_code ignored;
-  std::filesystem::remove_all(folder_, ignored);
-}
-
 void CommandTest::expect_refusal(const std::string& shell_arguments, const std::string& cause,
                                  int status) {
   SCOPED_TRACE(shell_arguments);

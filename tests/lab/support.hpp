@@ -7,6 +7,7 @@
 #include "results/reports.hpp"
 #include "tests/lab/simulated_worker.hpp"
 #include "tuner/child_process.hpp"
+#include "tuner/scratch_folder.hpp"
 #include "tuner/tune.hpp"
 
 namespace abba::simulation {
@@ -64,9 +65,6 @@ class Abba {
 // Runs the real programs in a scratch folder.
 class CommandTest : public testing::Test {
  protected:
-  CommandTest();
-  ~CommandTest() override;
-
   Outcome abba(const std::string& shell_arguments) {
     return Abba(folder_, shell_arguments).finish();
   }
@@ -78,7 +76,8 @@ class CommandTest : public testing::Test {
   std::string read(const std::string& name);
   Json query(const std::string& sql);
 
-  std::filesystem::path folder_;
+  tuner::ScratchFolder scratch_{"abba-test"};
+  const std::filesystem::path& folder_ = scratch_.path();
 };
 
 }  // namespace abba::simulation

@@ -115,21 +115,11 @@ std::string refusal(const std::string& name_or_path) {
   }
 }
 
-ModelFiles::ModelFiles() {
-  std::string pattern = testing::TempDir() + "abba-model-XXXXXX";
-  if (mkdtemp(pattern.data()) == nullptr) throw std::runtime_error("cannot create " + pattern);
-  folder_ = pattern;
-}
-
-ModelFiles::~ModelFiles() {
-  std::error_code ignored;
-  std::filesystem::remove_all(folder_, ignored);
-}
-
 std::string ModelFiles::write(const std::string& name, const std::string& bytes) {
-  std::filesystem::remove(folder_ / name);  // a model loaded earlier may still map the old file
-  std::ofstream(folder_ / name, std::ios::binary) << bytes;
-  return (folder_ / name).string();
+  std::filesystem::remove(folder_.path() /
+                          name);  // a model loaded earlier may still map the old file
+  std::ofstream(folder_.path() / name, std::ios::binary) << bytes;
+  return (folder_.path() / name).string();
 }
 
 bool refuses_every_truncation(const std::string& bytes, size_t header, const Save& save) {

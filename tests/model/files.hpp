@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "decode/model/model.hpp"
+#include "tuner/scratch_folder.hpp"
 
 namespace abba::decode {
 
@@ -45,15 +46,12 @@ std::string refusal(const std::string& name_or_path);
 // Gives each test a folder of its own.
 class ModelFiles : public testing::Test {
  protected:
-  ModelFiles();
-  ~ModelFiles() override;
-
   std::string write(const std::string& name, const std::string& bytes);
   std::string write_config(const json& config) { return write("config.json", config.dump()); }
-  [[nodiscard]] std::string folder() const { return folder_.string(); }
+  [[nodiscard]] std::string folder() const { return folder_.path().string(); }
 
  private:
-  std::filesystem::path folder_;
+  tuner::ScratchFolder folder_{"abba-model"};
 };
 
 // RapidCheck properties of the file `bytes`, whose first `header` bytes describe the rest. `save`
