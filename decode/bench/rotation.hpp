@@ -13,8 +13,8 @@ class Rotation {
 
   [[nodiscard]] int64_t launches() const { return std::ssize(calls_); }
 
-  // Launches `variant` on every copy in turn. With `overlap`, each launch still waits for the
-  // end of the one before before it reads its input.
+  // Launches `variant` on every copy in turn. With `overlap`, a launch starts early, but reads
+  // its input only once the last one has ended.
   [[nodiscard]] decode::Schedule schedule(const Variant& variant, bool overlap) const;
   // The seconds of a compiled schedule(), from a cold cache.
   double time(const std::function<void()>& launch_all);

@@ -139,7 +139,7 @@ class Row {
   void score(const float* q, Tile tile, float* scores, int64_t stride, Lookahead& ahead) const {
     constexpr int kKeys = kHeads > 2 ? 2 : 4;
     const int64_t dim = dim_;
-    Lookahead local = ahead;
+    Lookahead local = ahead;  // to stay in registers
     for (int key = 0; key < kTile; key += kKeys) {
       Vector sums[kHeads * kKeys];
       for (Vector& sum : sums) sum = zeros();
@@ -184,7 +184,7 @@ class Row {
     const auto place = [&](int64_t j) {
       return out + j / kVectors * dim + first + j % kVectors * kLanes;
     };
-    Lookahead local = ahead;
+    Lookahead local = ahead;  // to stay in registers
     Vector sums[kHeads * kVectors];
 #pragma GCC unroll 8
     for (int j = 0; j < kHeads * kVectors; ++j) sums[j] = load(place(j));

@@ -24,7 +24,6 @@ void normalize(const Head& head, float* n, uint16_t* value) {
   const int dim = head.write.pool.head_dim;
   load_row(head.source(), dim, n);
   const float inverse = inverse_rms(dot(n, n, dim), dim, head.write.eps);
-  if (!head.normalized() && value == nullptr) return;
   float scaled[kMaxHeadDim];
   for (int i = 0; i < dim; ++i) scaled[i] = n[i] * inverse;
   if (value != nullptr) store_row(scaled, dim, {value, Scalar::bf16});
