@@ -2,6 +2,7 @@
 // out) while it is in L1.
 
 #include "kernels/common/require.hpp"
+#include "kernels/common/vector_activation.hpp"
 #include "kernels/delta_net/token.hpp"
 #include "kernels/norm/gated_head.hpp"
 
@@ -45,7 +46,29 @@ void update_panel(const DeltaNet& net, const Token& token, int first, float* sta
   for (int64_t j = 0; j < kVectors; ++j) store(read[j], out + first + j * kLanes);
 }
 
-// The scalar work here leaves the memory free to bring `state`.
+// Passes `count` of a head's channels, which start at `column` of qkv, through the convolution and
+// SiLU. This work leaves the memory free to bring `state`.
+void convolve(const DeltaNet& net, int column, int count, float* channels, float* inputs,
+              Lookahead& state) {
+  const int64_t stride = net.channels();
+  for (int64_t i = 0; i < count; i += kLanes) {
+    Vector taps[kConvolutionTaps];
+    hn::LoadInterleaved4(Floats(), net.convolution + (column + i) * kConvolutionTaps, taps[0],
+                         taps[1], taps[2], taps[3]);
+    const Vector window[kConvolutionTaps] = {load(inputs + i), load(inputs + stride + i),
+                                             load(inputs + 2 * stride + i), load(channels + i)};
+    Vector sum = zeros();
+#pragma GCC unroll 4
+    for (int tap = 0; tap < kConvolutionTaps; ++tap) {
+      sum = hn::MulAdd(taps[tap], window[tap], sum);
+      if (tap > 0) store(window[tap], inputs + (tap - 1) * stride + i);
+      state.advance();
+      state.advance();
+    }
+    store(vector_silu(sum), channels + i);
+  }
+}
+
 Token read_token(const DeltaNet& net, int row, int head, float* inputs, Lookahead state) {
   const auto at = [&](Input view, int col) {
     return load_scalar(row_of(view, row).data, view.type, col);
@@ -57,14 +80,7 @@ Token read_token(const DeltaNet& net, int row, int head, float* inputs, Lookahea
     const int count = first < 2 * net.key_dim ? net.key_dim : net.value_dim;
     const int column = net.column(head, first);
     load_row(offset(row_of(net.qkv, row), column), count, q + first);
-    for (int i = 0; i < count; ++i) {
-      Channel channel;
-      channel.load_at(net, column + i, first + i, inputs);
-      q[first + i] = channel.push(q[first + i]);
-      channel.save(net, first + i, inputs);
-      state.advance();
-      state.advance();
-    }
+    convolve(net, column, count, q + first, inputs + first, state);
   }
   const float q_scale = query_scale(net, dot(q, q, net.key_dim));
   const float k_scale = inverse_length(dot(k, k, net.key_dim));

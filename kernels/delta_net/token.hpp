@@ -1,6 +1,6 @@
 #pragma once
 
-// The scalar parts of one token's update, for both back ends.
+// The scalar parts of one token's update.
 
 #include "kernels/common/activation.hpp"
 #include "kernels/delta_net/delta_net.hpp"

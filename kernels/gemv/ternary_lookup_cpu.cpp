@@ -6,6 +6,7 @@
 #include <span>
 
 #include "kernels/common/require.hpp"
+#include "kernels/common/vector_activation.hpp"
 #include "kernels/gemv/cpu.hpp"
 #include "kernels/layout/panels.hpp"
 
@@ -89,6 +90,17 @@ template <int kSlots>
   for (int i = 0; i < kSlots; ++i) _mm512_storeu_ps(sums[i], totals[i]);
 }
 
+// Turns the sums of a panel's rows into outputs.
+void finish_panel(const Gemv& gemv, float* sums, const float* up) {
+  if (gemv.epilogue == Epilogue::silu_gate) {
+    for (int i = 0; i < panel::kRows; i += kLanes) {
+      store(hn::Mul(vector_silu(load(sums + i)), load(up + i)), sums + i);
+    }
+  } else if (gemv.epilogue != Epilogue::none) {
+    for (int i = 0; i < panel::kRows; ++i) sums[i] = apply_epilogue(gemv, sums[i], up[i]);
+  }
+}
+
 template <int kSlots>
 void multiply_slots(const Gemv& gemv, int row, int first, std::span<const Table> tables) {
   const int panels = ceil_div(gemv.weights.rows, panel::kRows);
@@ -109,9 +121,7 @@ void multiply_slots(const Gemv& gemv, int row, int first, std::span<const Table>
     const int base = slot_index(gemv, first + i) * panel::kRows;
     const int count = std::min(panel::kRows, gemv.weights.rows - base);
     if (count <= 0) return;
-    for (int j = 0; j < count && gemv.epilogue != Epilogue::none; ++j) {
-      sums[i][j] = apply_epilogue(gemv, sums[i][j], sums[i + step - 1][j]);
-    }
+    finish_panel(gemv, sums[i], sums[i + step - 1]);
     store_row(sums[i], count, offset(row_of(gemv.y, row), base));
   }
 }

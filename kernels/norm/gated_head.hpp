@@ -2,8 +2,7 @@
 
 // One head of the gated norm on the CPU. DeltaNet's fused form calls it too, for the same bits.
 
-#include "kernels/common/activation.hpp"
-#include "kernels/common/simd.hpp"
+#include "kernels/common/vector_activation.hpp"
 #include "kernels/norm/norm.hpp"
 
 namespace abba::cpu {
@@ -13,7 +12,10 @@ inline void gate_head(const float* y, Input z, const float* weight, int dim, flo
   const float inverse = inverse_rms(dot(y, y, dim), dim, eps);
   float gates[kMaxGatedDim];
   load_row(z, dim, gates);
-  for (int i = 0; i < dim; ++i) gates[i] = y[i] * inverse * weight[i] * silu(gates[i]);
+  for (int i = 0; i < dim; i += kLanes) {
+    const Vector normed = hn::Mul(hn::Mul(load(y + i), splat(inverse)), load(weight + i));
+    store(hn::Mul(normed, vector_silu(load(gates + i))), gates + i);
+  }
   store_row(gates, dim, out);
 }
 
