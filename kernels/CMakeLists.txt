@@ -12,8 +12,9 @@ set(host_sources
 set(cpu_sources
   attention/attention_cpu.cpp attention/runs_cpu.cpp delta_net/delta_net_cpu.cpp
   device/stream_cpu.cpp embed/embed_cpu.cpp fill/fill_cpu.cpp gemv/strips_cpu.cpp
-  gemv/ternary_cpu.cpp gemv/ternary_lookup_cpu.cpp layout/relayout_cpu.cpp norm/norm_cpu.cpp
-  pool_write/pool_write_cpu.cpp sample/sample_cpu.cpp translate/translate_cpu.cpp)
+  gemv/ternary_cpu.cpp gemv/ternary_digits_cpu.cpp gemv/ternary_lookup_cpu.cpp
+  layout/relayout_cpu.cpp norm/norm_cpu.cpp pool_write/pool_write_cpu.cpp sample/sample_cpu.cpp
+  translate/translate_cpu.cpp)
 set(cuda_sources
   attention/merge.cu attention/scalar.cu attention/tensor.cu chain/chain.cu delta_net/delta_net.cu
   device/cuda_device.cu embed/embed.cu fill/fill.cu gemv/dense_tensor.cu gemv/strips.cu

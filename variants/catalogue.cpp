@@ -43,6 +43,9 @@ void add_cpu(Catalogue& all) {
   Family<Gemv>(all, "gemv/ternary_lookup_cpu.cpp", looks_up, Order::panels)
       .add("lookup-2", "lookup", cpu::ternary_lookup, "panels", 2)
       .add("lookup-4", "lookup", cpu::ternary_lookup, "panels", 4);
+  Family<Gemv>(all, "gemv/ternary_digits_cpu.cpp", is_ternary, Order::panels)
+      .add("digits-2", "digits", cpu::ternary_digits, "panels", 2)
+      .add("digits-4", "digits", cpu::ternary_digits, "panels", 4);
 #endif
   Family<Gemv>(all, "gemv/strips_cpu.cpp", is_dense_or_affine)
       .add("strip-2", "simd", cpu::gemv_strips, "strip", 2)

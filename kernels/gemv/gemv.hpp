@@ -45,6 +45,9 @@ void ternary_staged(const Gemv& gemv, Queue queue, int window);
 // AVX-512.
 void ternary_lookup(const Gemv& gemv, Queue queue, int panels);
 
+// Likewise, with AVX2 alone and other bits. If x is not finite, the row's sums are NaN.
+void ternary_digits(const Gemv& gemv, Queue queue, int panels);
+
 // Canonical dense or affine weights, `strip` (2 or 4) rows of them at a time; the same bits.
 void gemv_strips(const Gemv& gemv, Queue queue, int strip);
 

@@ -6,9 +6,7 @@
 #include <span>
 
 #include "kernels/common/require.hpp"
-#include "kernels/common/vector_activation.hpp"
-#include "kernels/gemv/cpu.hpp"
-#include "kernels/layout/panels.hpp"
+#include "kernels/gemv/panels_cpu.hpp"
 
 #ifdef __x86_64__
 
@@ -19,9 +17,7 @@ namespace {
 
 constexpr int kPairs = kTernaryWeights / 2;  // in a block
 // Weights are asked into the L2 from afar, and into the L1, which the tables need, only from near.
-constexpr int kFarBytes = 3 * panel::kBytes;
 constexpr int kNearBytes = 256;
-constexpr int kShortRowBytes = 24 * panel::kBytes;
 // The unmasked intrinsics draw a false warning of an uninitialized value from GCC 12.
 constexpr __mmask16 kAllLanes = 0xFFFF;
 
@@ -90,40 +86,11 @@ template <int kSlots>
   for (int i = 0; i < kSlots; ++i) _mm512_storeu_ps(sums[i], totals[i]);
 }
 
-// Turns the sums of a panel's rows into outputs.
-void finish_panel(const Gemv& gemv, float* sums, const float* up) {
-  if (gemv.epilogue == Epilogue::silu_gate) {
-    for (int i = 0; i < panel::kRows; i += kLanes) {
-      store(hn::Mul(vector_silu(load(sums + i)), load(up + i)), sums + i);
-    }
-  } else if (gemv.epilogue != Epilogue::none) {
-    for (int i = 0; i < panel::kRows; ++i) sums[i] = apply_epilogue(gemv, sums[i], up[i]);
-  }
-}
-
 template <int kSlots>
 void multiply_slots(const Gemv& gemv, int row, int first, std::span<const Table> tables) {
-  const int panels = ceil_div(gemv.weights.rows, panel::kRows);
-  const int64_t stride = int64_t{gemv.weights.cols / kTernaryWeights} * panel::kBytes;
-  const std::byte* weights[kSlots];
-  for (int i = 0; i < kSlots; ++i) {
-    weights[i] =
-        slot_matrix(gemv, first + i).data + clamped_index(gemv, first + i, panels) * stride;
-  }
-  float sums[kSlots][panel::kRows];
-  // Further on in a long row of panels, and otherwise to the same place in the next slots.
-  const int64_t ahead =
-      stride > kShortRowBytes ? kFarBytes : kSlots / slots_per_output(gemv) * stride;
-  multiply(weights, tables, ahead, sums);
-
-  const int step = slots_per_output(gemv);
-  for (int i = 0; i < kSlots; i += step) {
-    const int base = slot_index(gemv, first + i) * panel::kRows;
-    const int count = std::min(panel::kRows, gemv.weights.rows - base);
-    if (count <= 0) return;
-    finish_panel(gemv, sums[i], sums[i + step - 1]);
-    store_row(sums[i], count, offset(row_of(gemv.y, row), base));
-  }
+  multiply_panels<kSlots>(gemv, row, first, [&](auto& weights, int64_t ahead, auto& sums) {
+    multiply(weights, tables, ahead, sums);
+  });
 }
 
 }  // namespace
