@@ -36,9 +36,8 @@ std::vector<const Variant*> variants_for(const Call& call, const Capabilities& d
 
 const Variant& default_variant(const Call& call, const Capabilities& device) {
   if (device.backend == Backend::cpu) {
-    return preferred(
-        call, device,
-        {"lookup-4", "digits-4", "strip-4", "tree-256", "strided", "runs-64", "panel-32"});
+    return preferred(call, device,
+                     {"lookup-4", "strip-4", "tree-256", "strided", "runs-64", "panel-32"});
   }
   if (const auto* gemv = std::get_if<Gemv>(&call)) {
     if (is_dense(gemv->weights.encoding)) {

@@ -33,7 +33,8 @@ std::span<const Variant> all_variants();
 // The variants that can run `call` on a device. There is at least one for any valid call.
 std::vector<const Variant*> variants_for(const Call& call, const Capabilities& device);
 
-// Our best guess without tuning. Its numerics class does not depend on the number of rows.
+// Our best guess without tuning. Its numerics class does not depend on the number of rows, and is
+// the same in every release: `--bits keep` holds users' pins and tables to it.
 const Variant& default_variant(const Call& call, const Capabilities& device);
 
 // The straightforward design, kept as a yardstick.

@@ -45,7 +45,8 @@ void ternary_staged(const Gemv& gemv, Queue queue, int window);
 // AVX-512.
 void ternary_lookup(const Gemv& gemv, Queue queue, int panels);
 
-// Likewise, with AVX2 alone and other bits. If x is not finite, the row's sums are NaN.
+// The same on AVX2, in another numerics class. A row of x that is not finite gets NaN. A block's
+// scale is not read where its x is all zeros, so a NaN there goes unseen.
 void ternary_digits(const Gemv& gemv, Queue queue, int panels);
 
 // Canonical dense or affine weights, `strip` (2 or 4) rows of them at a time; the same bits.

@@ -98,7 +98,7 @@ float widest_span(const float* values) {
     const float span = std::abs(values[2 * pair]) + std::abs(values[2 * pair + 1]);
     widest = std::max(widest, std::bit_cast<uint32_t>(span));
   }
-  return (3 + 0x1p-20F) * std::bit_cast<float>(widest);
+  return (3 + 0x1p-20F) * std::bit_cast<float>(widest);  // with room for rounding
 }
 
 // Moves what fits of `values` into `term`.
@@ -130,7 +130,7 @@ std::span<const Term> terms_of(Input x, int blocks) {
       Term& term = room[count++];
       term.block = block;
       if (!std::isfinite(span)) {
-        term.unit = NAN;
+        term.unit = NAN;  // whatever its tables last held
         break;
       }
       take_term(values, span, term);

@@ -21,25 +21,30 @@ constexpr uint16_t kHalfOne = 0x3C00;
 constexpr uint16_t kHalfInfinity = 0x7C00;
 constexpr uint16_t kHalfSign = 0x8000;
 
-// The products of each row of x with a square matrix, one block wide, of `weight(row, col)`.
+float scale_of_block(int block) { return static_cast<float>(1 << block); }
+
+// The products of each row of x with a square matrix of `weight(row, col)` times the block's scale.
 template <class Weight>
-std::vector<float> digit_products(const HalfBits& x, const Weight& weight) {
-  std::vector<std::byte> canonical(size_t{kSide} * kTernaryBytes);
-  for (int row = 0; row < kSide; ++row) {
-    std::byte* block = &canonical[int64_t{row} * kTernaryBytes];
-    store_scalar(block, Scalar::f16, 0, 1);
+std::vector<float> digit_products(const HalfBits& x, const Weight& weight, int blocks = 1,
+                                  int panels = 4) {
+  const int side = blocks * kSide;
+  std::vector<std::byte> canonical(int64_t{side} * blocks * kTernaryBytes);
+  std::byte* block = canonical.data();
+  for (int i = 0; i < side * blocks; ++i, block += kTernaryBytes) {
+    store_scalar(block, Scalar::f16, 0, scale_of_block(i % blocks));
     for (int col = 0; col < kSide; ++col) {
-      block[2 + col / 4] |= static_cast<std::byte>((weight(row, col) + 1) << col % 4 * 2);
+      const int code = weight(i / blocks, i % blocks * kSide + col) + 1;
+      block[2 + col / 4] |= static_cast<std::byte>(code << col % 4 * 2);
     }
   }
-  std::vector<std::byte> panels(canonical.size());
-  const Matrix matrix{Encoding::pq2_0, Order::canonical, kSide, kSide, canonical.data()};
+  std::vector<std::byte> relaid(canonical.size());
+  const Matrix matrix{Encoding::pq2_0, Order::canonical, side, side, canonical.data()};
   std::vector<float> y(x.size());
-  cpu::ternary_digits({.weights = cpu::relayout(matrix, Order::panels, panels.data()),
-                       .x = {x.data(), Scalar::f16, kSide},
-                       .y = {y.data(), Scalar::f32, kSide},
-                       .rows = static_cast<int>(x.size() / kSide)},
-                      {}, 4);
+  cpu::ternary_digits({.weights = cpu::relayout(matrix, Order::panels, relaid.data()),
+                       .x = {x.data(), Scalar::f16, side},
+                       .y = {y.data(), Scalar::f32, side},
+                       .rows = static_cast<int>(x.size() / side)},
+                      {}, panels);
   return y;
 }
 
@@ -56,13 +61,21 @@ float half_at(const HalfBits& x, int index) { return load_scalar(x.data(), Scala
 
 RC_GTEST_PROP(Digits, KeepEveryValueWholeBesideAnyOthers, (uint32_t seed)) {
   std::mt19937 random(seed);
-  HalfBits x = block_of_halves(random, std::uniform_int_distribution(1, 31)(random));
-  // With short values, the lower digits are left out.
-  const int dropped = std::uniform_int_distribution(0, 10)(random);
-  for (uint16_t& bits : x) bits = static_cast<uint16_t>(bits >> dropped << dropped);
+  constexpr int kBlocks = 3;
+  HalfBits x;
+  for (int block = 0; block < kBlocks; ++block) {
+    // With short values, the lower digits are left out; with no bits, the whole block.
+    const int dropped = random() % 5 == 0 ? 16 : std::uniform_int_distribution(0, 10)(random);
+    for (const int bits : block_of_halves(random, std::uniform_int_distribution(1, 31)(random))) {
+      x.push_back(static_cast<uint16_t>(bits >> dropped << dropped));
+    }
+  }
   const int weight = *rc::gen::element(-1, 1, 2);
-  const auto y = digit_products(x, [&](int row, int col) { return row == col ? weight : 0; });
-  for (int i = 0; i < kSide; ++i) RC_ASSERT(y[i] == static_cast<float>(weight) * half_at(x, i));
+  const auto diagonal = [&](int row, int col) { return row == col ? weight : 0; };
+  const auto y = digit_products(x, diagonal, kBlocks, *rc::gen::element(2, 4));
+  for (int i = 0; i < kBlocks * kSide; ++i) {
+    RC_ASSERT(y[i] == static_cast<float>(weight) * scale_of_block(i / kSide) * half_at(x, i));
+  }
 }
 
 RC_GTEST_PROP(Digits, RoundABlocksSumOnce, (uint32_t seed)) {
