@@ -7,7 +7,6 @@
 #include <bit>
 #include <span>
 
-#include "kernels/common/require.hpp"
 #include "kernels/gemv/panels_cpu.hpp"
 
 #ifdef __x86_64__
@@ -17,8 +16,7 @@
 namespace abba::cpu {
 namespace {
 
-constexpr int kPairs = kTernaryWeights / 2;  // in a block
-constexpr int kDigitBits = 7;                // so that two add up within a byte
+constexpr int kDigitBits = 7;  // so that two add up within a byte
 constexpr int kDigits = 4;
 constexpr int kZeroEntry = 1 + 4 * 1;  // both weights are 0
 
@@ -119,7 +117,6 @@ void take_term(float* values, float span, Term& term) {
 
 // fp16 spans 40 bits, so a block has at most two terms. One of zeros has none.
 std::span<const Term> terms_of(Input x, int blocks) {
-  // Each thread makes its own tables, in its own cache, and waits for no other.
   thread_local std::vector<Term> room;
   size_t count = 0;
   for (int block = 0; block < blocks; ++block) {
@@ -228,31 +225,19 @@ void add_term(const Term& term, const std::byte* const* weights, int64_t ahead,
 }
 
 template <int kSlots>
-void multiply_slots(const Gemv& gemv, int row, int first, std::span<const Term> terms) {
+void multiply(const std::byte* (&weights)[kSlots], std::span<const Term> terms, int64_t ahead,
+              float (&sums)[kSlots][panel::kRows]) {
   constexpr std::array kAddTerm{add_term<0>, add_term<1>, add_term<2>, add_term<3>};
-  multiply_panels<kSlots>(gemv, row, first, [&](const auto& weights, int64_t ahead, auto& sums) {
-    for (float* of_slot : sums) std::fill_n(of_slot, panel::kRows, 0.0F);
-    for (const Term& term : terms) {
-      for (int i = 0; i < kSlots; i += 2) kAddTerm[term.lowest](term, weights + i, ahead, sums + i);
-    }
-  });
+  for (float* of_slot : sums) std::fill_n(of_slot, panel::kRows, 0.0F);
+  for (const Term& term : terms) {
+    for (int i = 0; i < kSlots; i += 2) kAddTerm[term.lowest](term, weights + i, ahead, sums + i);
+  }
 }
 
 }  // namespace
 
 void ternary_digits(const Gemv& gemv, Queue /*queue*/, int panels) {
-  check(gemv, Order::panels);
-  require(panels == 2 || panels == 4, "panels", "is neither 2 nor 4");
-  const int slots = slot_count(gemv, ceil_div(gemv.weights.rows, panel::kRows));
-#pragma omp parallel if (worth_threads(gemv))
-  for (int row = 0; row < gemv.rows; ++row) {
-    const auto terms = terms_of(row_of(gemv.x, row), gemv.weights.cols / kTernaryWeights);
-#pragma omp for schedule(dynamic, tasks_a_claim(gemv, ceil_div(slots, panels))) nowait
-    for (int first = 0; first < slots; first += panels) {
-      panels == 2 ? multiply_slots<2>(gemv, row, first, terms)
-                  : multiply_slots<4>(gemv, row, first, terms);
-    }
-  }
+  gemv_in_panels(gemv, panels, terms_of, [](auto&... arguments) { multiply(arguments...); });
 }
 
 }  // namespace abba::cpu

@@ -15,7 +15,6 @@
 namespace abba::cpu {
 namespace {
 
-constexpr int kPairs = kTernaryWeights / 2;  // in a block
 // Weights are asked into the L2 from afar, and into the L1, which the tables need, only from near.
 constexpr int kNearBytes = 256;
 // The unmasked intrinsics draw a false warning of an uninitialized value from GCC 12.
@@ -37,6 +36,15 @@ struct alignas(64) Table {
                                       second * _mm512_set1_ps(values[2 * pair + 1])));
     }
   }
+}
+
+std::span<const Table> tables_of(Input x, int blocks) {
+  thread_local std::vector<Table> room;
+  const int64_t count = int64_t{blocks} * kPairs;
+  room.resize(std::max<size_t>(room.size(), count));
+  const std::span tables(room.data(), count);
+  tabulate(x, tables);
+  return tables;
 }
 
 [[gnu::target("avx512f")]] __m512 look_up(const Table& table, __m512i codes) {
@@ -86,35 +94,11 @@ template <int kSlots>
   for (int i = 0; i < kSlots; ++i) _mm512_storeu_ps(sums[i], totals[i]);
 }
 
-template <int kSlots>
-void multiply_slots(const Gemv& gemv, int row, int first, std::span<const Table> tables) {
-  multiply_panels<kSlots>(gemv, row, first, [&](auto& weights, int64_t ahead, auto& sums) {
-    multiply(weights, tables, ahead, sums);
-  });
-}
-
 }  // namespace
 
 void ternary_lookup(const Gemv& gemv, Queue /*queue*/, int panels) {
-  check(gemv, Order::panels);
-  require(panels == 2 || panels == 4, "panels", "is neither 2 nor 4");
   require(__builtin_cpu_supports("avx512bw"), "device cpu", "has no AVX-512");
-  const int slots = slot_count(gemv, ceil_div(gemv.weights.rows, panel::kRows));
-#pragma omp parallel if (worth_threads(gemv))
-  {
-    // Each thread makes its own tables, in its own cache, and waits for no other.
-    thread_local std::vector<Table> room;
-    room.resize(std::max<size_t>(room.size(), gemv.weights.cols / 2));
-    const std::span tables(room.data(), gemv.weights.cols / 2);
-    for (int row = 0; row < gemv.rows; ++row) {
-      tabulate(row_of(gemv.x, row), tables);
-#pragma omp for schedule(dynamic, tasks_a_claim(gemv, ceil_div(slots, panels))) nowait
-      for (int first = 0; first < slots; first += panels) {
-        panels == 2 ? multiply_slots<2>(gemv, row, first, tables)
-                    : multiply_slots<4>(gemv, row, first, tables);
-      }
-    }
-  }
+  gemv_in_panels(gemv, panels, tables_of, [](auto&... arguments) { multiply(arguments...); });
 }
 
 }  // namespace abba::cpu

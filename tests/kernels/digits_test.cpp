@@ -90,7 +90,7 @@ RC_GTEST_PROP(Digits, RoundABlocksSumOnce, (uint32_t seed)) {
   for (int i = 0; i < kSide; ++i) RC_ASSERT(y[i] == static_cast<float>(sums[i]));
 }
 
-TEST(Digits, HoldTheLargestSumsOfEveryValue) {
+TEST(Digits, HoldTheLargestSumsOfEveryMantissa) {
   HalfBits x;
   for (uint16_t bits = kHalfInfinity - 1024; bits < kHalfInfinity; ++bits) {
     x.insert(x.end(), kSide, bits);
