@@ -7,11 +7,13 @@
 
 namespace abba::test {
 
-// On a GPU machine a skipped test would pass for a green one, so ABBA_REQUIRE_GPU=1 forbids skips.
-inline bool gpu_required() {
-  const char* value = std::getenv("ABBA_REQUIRE_GPU");
+inline bool switched_on(const char* variable) {
+  const char* value = std::getenv(variable);
   return value != nullptr && std::string_view(value) == "1";
 }
+
+// On a GPU machine a skipped test would pass for a green one, so ABBA_REQUIRE_GPU=1 forbids skips.
+inline bool gpu_required() { return switched_on("ABBA_REQUIRE_GPU"); }
 
 }  // namespace abba::test
 
