@@ -1,6 +1,6 @@
 // Two simulated engines on one clock: matrices, changed sites and taking turns.
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
 
 #include "tests/lab/support.hpp"
@@ -24,6 +24,7 @@ struct Card {
 struct Quirks {
   std::function<void(const sdk::Cell&, Engine&)> at_cell = [](const sdk::Cell&, Engine&) {};
   std::function<void(sdk::KernelProfile&)> in_profile = [](sdk::KernelProfile&) {};
+  std::function<sdk::Decoded(int64_t steps)> decode;  // Not served if empty.
 };
 
 class Tenant final : public sdk::Worker {
@@ -58,6 +59,9 @@ class Tenant final : public sdk::Worker {
       quirks_.in_profile(kernel);
     }
     return kernels;
+  }
+  sdk::Decoded decode(sdk::Handle handle, const sdk::DecodeRequest& request) override {
+    return quirks_.decode ? quirks_.decode(request.steps) : Worker::decode(handle, request);
   }
 
  private:
@@ -98,6 +102,65 @@ std::vector<sdk::Cell> batches(int64_t count) {
   std::vector<sdk::Cell> cells;
   for (int64_t batch = 1; batch <= count; ++batch) cells.push_back({.batch = batch});
   return cells;
+}
+
+sdk::Decoded steady(int64_t /*steps*/) { return {{{1}}, {"old"}}; }
+sdk::Decoded drifts_late(int64_t steps) { return {{{1}}, {steps > 12 ? "new" : "old"}}; }
+
+TEST(LongerDecode, FindsBitsThatAShortVerificationMisses) {
+  Sides sides{.a = {.decode = steady}, .b = {.decode = drifts_late}};
+  const Json cell = sides.compare()["cells"][0];
+  EXPECT_EQ(sides.outcome.gate, Gate::kFailed);
+  EXPECT_EQ(cell["fault"], "changes-bits");
+  EXPECT_EQ(cell["bit_exact"], false);
+  EXPECT_EQ(cell["same_tokens"], true);
+  EXPECT_EQ(cell["notes"].at(0)["kind"], "mismatch");
+
+  sides.b.decode = [](int64_t) { return sdk::Decoded{{{2}}, {"new"}}; };
+  const Json tolerated = sides.compare({.bits = results::BitsPolicy::kTolerate})["cells"][0];
+  EXPECT_EQ(sides.outcome.gate, Gate::kPassed);
+  EXPECT_EQ(tolerated["bit_exact"], false);
+  EXPECT_EQ(tolerated["same_tokens"], false);
+}
+
+TEST(LongerDecode, TakesMoreStepsTheQuickerAStepIs) {
+  const auto steps_at = [](double scale, tuner::CompareRequest request = {}) {
+    int64_t asked = 0;
+    const Quirks quirks{.at_cell =
+                            [&](const sdk::Cell&, Engine& engine) {
+                              for (Site& site : engine.sites) site.variants[0].seconds *= scale;
+                            },
+                        .decode = [&](int64_t steps) { return steady(asked = steps); }};
+    Sides sides{.a = quirks, .b = quirks};
+    sides.compare(std::move(request));
+    EXPECT_EQ(sides.outcome.gate, Gate::kPassed);
+    return asked;
+  };
+  EXPECT_EQ(steps_at(0.01), 256);
+  EXPECT_THAT(steps_at(1), testing::AnyOf(49, 50));
+  EXPECT_EQ(steps_at(100), 16);
+  EXPECT_EQ(steps_at(1, {.bits = results::BitsPolicy::kIgnore}), 0);
+  EXPECT_EQ(steps_at(1, {.cell = {.phase = "prefill"}}), 0);
+}
+
+TEST(LongerDecode, OneThatCannotBeComparedIsNotedAndFailsNothing) {
+  const auto notes_with = [](const std::function<sdk::Decoded(int64_t)>& decode) {
+    Sides sides{.a = {.decode = decode}, .b = {.decode = steady}};
+    const Json cell = sides.compare()["cells"][0];
+    EXPECT_EQ(sides.outcome.gate, Gate::kPassed);
+    EXPECT_EQ(cell["bit_exact"], true);
+    return cell["notes"].dump();
+  };
+  EXPECT_EQ(notes_with({}), "[]");
+  for (const FailureKind kind : {FailureKind::kOutOfMemory, FailureKind::kFatal}) {
+    EXPECT_THAT(notes_with([&](int64_t) -> sdk::Decoded { throw sdk::Failure(kind, "no room"); }),
+                testing::HasSubstr("steps: no room"));
+  }
+  int calls = 0;
+  EXPECT_THAT(notes_with([&](int64_t) {
+                return sdk::Decoded{{}, {std::to_string(++calls)}};
+              }),
+              testing::HasSubstr("from one decode to the next"));
 }
 
 TEST(ChangedSites, NoneAreNamedBetweenEqualEngines) {

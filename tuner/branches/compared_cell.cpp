@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "results/comparisons/report.hpp"
+#include "tuner/branches/longer_decode.hpp"
 #include "tuner/branches/site_changes.hpp"
 #include "tuner/referee.hpp"
 
@@ -63,7 +64,7 @@ std::string suspects_in(const std::vector<SiteChange>& changes) {
   });
 }
 
-std::optional<Objection> objection_to(const Inspection& a, const Inspection& b,
+std::optional<Objection> objection_to(const Inspection& a, const Inspection& b, bool bits_changed,
                                       const results::ComparisonResult& result,
                                       const std::vector<SiteChange>& changes,
                                       const CompareRequest& request) {
@@ -73,8 +74,7 @@ std::optional<Objection> objection_to(const Inspection& a, const Inspection& b,
     }
   }
   std::string bits;
-  if (request.bits != BitsPolicy::kIgnore &&
-      same_hash(a.verification.bits, b.verification.bits) == false) {
+  if (bits_changed) {
     if (request.bits == BitsPolicy::kKeep) {
       bits = "the bits changed";
     } else if (!b.verification.tolerance_used) {
@@ -148,7 +148,10 @@ Plan ComparedCell::runnable(Rig& rig, const std::string& name_or_file, const cha
     note(resolved.stale.empty() ? NoteKind::kFallback : NoteKind::kStaleTable,
          fmt::format("{}: {}", side, resolved.warning));
   }
-  Rig::Instance(rig, resolved.plan).run();
+  const sdk::Timing timing = Rig::Instance(rig, resolved.plan).run();
+  const double steps =
+      static_cast<double>(timing.tokens.value_or(0)) / static_cast<double>(rig.cell().batch);
+  step_seconds_ = std::max(step_seconds_, timing.seconds / std::max(1.0, steps));
   return std::move(resolved.plan);
 }
 
@@ -172,6 +175,20 @@ void ComparedCell::judge(results::RunLog& log, const Deadline& deadline) {
         {b, plan_b_, by_plan ? request_.plan_b : rig_b().name()}, deadline);
 }
 
+ComparedCell::Exactness ComparedCell::exactness_of(const Arm& a, const Inspection& of_a,
+                                                   const Arm& b, const Inspection& of_b) {
+  Exactness same{same_hash(of_a.verification.bits, of_b.verification.bits),
+                 same_hash(of_a.verification.token_hash, of_b.verification.token_hash)};
+  const bool sound = !defect_of(of_a, request_.bits) && !defect_of(of_b, request_.bits);
+  // A prefill's hash already depends on a whole prompt.
+  if (same.bits != true || !sound || rig_a_.cell().phase != "decode") return same;
+  const LongerDecode longer = decode_longer(a, b, step_seconds_);
+  if (longer.note) note(longer.note->kind, longer.note->text);
+  if (longer.bits_differ) same.bits = false;
+  if (longer.tokens_differ) same.tokens = false;
+  return same;
+}
+
 void ComparedCell::judge(const Arm& a, const Arm& b, const Deadline& deadline) {
   results::RunLog& log = a.station.log.run();
   Host& host = rig_a_.host();
@@ -180,11 +197,10 @@ void ComparedCell::judge(const Arm& a, const Arm& b, const Deadline& deadline) {
   const Inspection of_b =
       inspect(b.station, b.plan, request_.bits, /*required=*/!of_a.verification.bits.empty());
   Comparison comparison(a, b, {results::Purpose::kCompare, request_.rules.threshold});
-  if (request_.bits != BitsPolicy::kIgnore) {
-    log.set_exactness(comparison.id(), same_hash(of_a.verification.bits, of_b.verification.bits),
-                      same_hash(of_a.verification.token_hash, of_b.verification.token_hash));
-  }
+  Exactness same;
   try {
+    if (request_.bits != BitsPolicy::kIgnore) same = exactness_of(a, of_a, b, of_b);
+    log.set_exactness(comparison.id(), same.bits, same.tokens);
     if (!of_a.fault && !of_b.fault) {
       comparison.extend();
       comparison.decide(request_.rules.budget ? kMostWithinABudget : kMostReplicates, deadline);
@@ -201,9 +217,9 @@ void ComparedCell::judge(const Arm& a, const Arm& b, const Deadline& deadline) {
   }
   // Stored now as well, since profiling may be interrupted.
   const auto record_objection = [&](const std::vector<SiteChange>& changes) {
-    if (const auto objection = objection_to(of_a, of_b, comparison.result(), changes, request_)) {
-      log.set_fault(comparison.id(), *objection);
-    }
+    const auto objection =
+        objection_to(of_a, of_b, same.bits == false, comparison.result(), changes, request_);
+    if (objection) log.set_fault(comparison.id(), *objection);
   };
   record_objection({});
 

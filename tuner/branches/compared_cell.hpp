@@ -19,17 +19,24 @@ class ComparedCell {
   void judge(results::RunLog& log, const Deadline& deadline);
 
  private:
+  struct Exactness {
+    std::optional<bool> bits, tokens;  // Whether they are the same, if that is known.
+  };
+
   Rig& rig_b() { return second_rig_ ? *second_rig_ : rig_a_; }
   void start_b(const WorkerSource& source);
   Plan runnable(Rig& rig, const std::string& name_or_file, const char* side);
   void note_mismatches();
   void note(results::NoteKind kind, const std::string& text);
+  Exactness exactness_of(const Arm& a, const results::Inspection& of_a, const Arm& b,
+                         const results::Inspection& of_b);
   void judge(const Arm& a, const Arm& b, const Deadline& deadline);
 
   const CompareRequest& request_;
   Rig rig_a_;
   std::optional<Rig> second_rig_;
   Plan plan_a_, plan_b_;
+  double step_seconds_ = 0;  // Of the slower side, from one run.
   std::vector<results::Note> notes_;
 };
 
