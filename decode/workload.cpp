@@ -72,7 +72,8 @@ std::vector<sdk::Question> standing_questions(const std::vector<sdk::Site>& site
 Workload::Workload(std::shared_ptr<LoadedModel> loaded, const Cell& cell)
     : loaded_(std::move(loaded)),
       state_(device(), model(), cell, cell.context + kMaxPass, main_pass(cell).tokens),
-      description_{.workload = identity_of(model()), .seeded = model().seeded} {
+      description_{
+          .workload = identity_of(model()), .seeded = model().seeded, .repeatable_decode = true} {
   const Capabilities capabilities = device().capabilities();
   Plan& plain = description_.plans["plain"];
   for (const Site& site : sites_) {

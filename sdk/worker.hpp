@@ -69,6 +69,8 @@ struct Description {
   std::optional<double> bandwidth;  // Bytes a second, of a streaming read.
   std::map<std::string, Plan> plans;
   std::vector<Question> questions;
+  // Without prompts, `decode` gives the same bits in every instance and process.
+  bool repeatable_decode = false;
 };
 
 struct Prepared {
@@ -209,7 +211,7 @@ void list_fields(Is<Question> auto& x, auto io) {
 void list_fields(Is<Description> auto& x, auto io) {
   io.required("workload", x.workload, "environment", x.environment, "sites", x.sites);
   io.optional("seeded", x.seeded, "bandwidth", x.bandwidth, "plans", x.plans);
-  io.optional("questions", x.questions);
+  io.optional("questions", x.questions, "repeatable_decode", x.repeatable_decode);
 }
 void list_fields(Is<Prepared> auto& x, auto io) {
   io.required("handle", x.handle);

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "tuner/longer_decode.hpp"
+
 namespace abba::tuner {
 namespace {
 
@@ -105,12 +107,13 @@ bool Referee::promises_same_bits(const Candidate& a, const Candidate& b) const {
   return true;
 }
 
-// A class other than the baseline's could change bits on other inputs, even if this hash agrees.
-std::optional<std::string> Referee::other_class(const Candidate& candidate) const {
+// A class other than the base's could change bits on other inputs, even if this hash agrees.
+std::optional<std::string> Referee::other_class(const Candidate& candidate,
+                                                const Candidate& base) const {
   const sdk::Description& description = station_.rig.description();
-  for (const auto& [site, variant] : difference(candidate.plan, baseline_.plan)) {
+  for (const auto& [site, variant] : difference(candidate.plan, base.plan)) {
     const std::string& mine = numerics_of(description, site, variant);
-    const std::string& wanted = numerics_of(description, site, baseline_.plan.at(site));
+    const std::string& wanted = numerics_of(description, site, base.plan.at(site));
     if (!mine.empty() && !wanted.empty() && mine != wanted &&
         !candidate.inspection.idle_sites.contains(site)) {
       return fmt::format("class {}, not {}", mine, wanted);
@@ -131,7 +134,7 @@ std::optional<Objection> Referee::objection_to(const Candidate& candidate,
   }
   const bool exact = candidate.bits() == baseline_.bits();
   if (policy_ == BitsPolicy::kKeep) {
-    if (const auto why = other_class(candidate)) return changes_bits(*why);
+    if (const auto why = other_class(candidate, baseline_)) return changes_bits(*why);
     if (!exact) return changes_bits("not the baseline's bits");
   } else if (!exact && !candidate.inspection.verification.tolerance_used) {
     return changes_bits("other bits, and no reference to show them within tolerance");
@@ -140,7 +143,15 @@ std::optional<Objection> Referee::objection_to(const Candidate& candidate,
 }
 
 std::optional<bool> Referee::bit_exact(const Candidate& a, const Candidate& b) const {
-  return policy_ == BitsPolicy::kIgnore ? std::nullopt : same_hash(a.bits(), b.bits());
+  if (policy_ == BitsPolicy::kIgnore) return std::nullopt;
+  const std::optional<bool> same = same_hash(a.bits(), b.bits());
+  if (same != true || !other_class(a, b)) return same;
+  const std::set<Plan> plans{a.plan, b.plan};
+  if (!same_at_length_.contains(plans)) {
+    const LongerDecode longer = decode_longer({station_, a.plan}, {station_, b.plan});
+    same_at_length_[plans] = !longer.bits_differ;
+  }
+  return same_at_length_.at(plans);
 }
 
 }  // namespace abba::tuner

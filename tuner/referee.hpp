@@ -40,16 +40,17 @@ class Referee {
   // Why `candidate` may not take the place of `incumbent`.
   std::optional<Objection> objection_to(const Candidate& candidate,
                                         const Candidate& incumbent) const;
-  // Unknown when bits are ignored.
+  // Unknown when bits are ignored. Plans of different classes must also agree in a longer decode.
   std::optional<bool> bit_exact(const Candidate& a, const Candidate& b) const;
 
  private:
   bool promises_same_bits(const Candidate& a, const Candidate& b) const;
-  std::optional<std::string> other_class(const Candidate& candidate) const;
+  std::optional<std::string> other_class(const Candidate& candidate, const Candidate& base) const;
 
   Station& station_;
   BitsPolicy policy_;
   Candidate baseline_;
+  mutable std::map<std::set<Plan>, bool> same_at_length_;
 };
 
 }  // namespace abba::tuner

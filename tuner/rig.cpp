@@ -205,7 +205,8 @@ double Rig::Instance::isolate(const std::string& site, const std::string& varian
 }
 
 sdk::Decoded Rig::Instance::decode(const sdk::DecodeRequest& request) {
-  return rig_.call([&] { return worker().decode(handle_, request); });
+  return rig_.making_room(
+      Step::kRunning, [&] { return rig_.call([&] { return worker().decode(handle_, request); }); });
 }
 
 }  // namespace abba::tuner

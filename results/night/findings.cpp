@@ -26,8 +26,12 @@ class Findings {
   }
 
   void add_changed_bits(bool fails, const Json& source) {
-    add(FindingKind::kChangedBits, fails, "the bits differ from those of " + side(),
-        {{"was", source["was"]}, {"now", source["now"]}});
+    const std::string what = "the bits differ from those of " + side();
+    if (source["was"] == source["now"]) {
+      add(FindingKind::kChangedBits, fails, what + ", though only in a longer decode");
+    } else {
+      add(FindingKind::kChangedBits, fails, what, {{"was", source["was"]}, {"now", source["now"]}});
+    }
   }
 
  private:

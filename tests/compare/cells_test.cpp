@@ -24,7 +24,7 @@ struct Card {
 struct Quirks {
   std::function<void(const sdk::Cell&, Engine&)> at_cell = [](const sdk::Cell&, Engine&) {};
   std::function<void(sdk::KernelProfile&)> in_profile = [](sdk::KernelProfile&) {};
-  std::function<sdk::Decoded(int64_t steps)> decode;  // Not served if empty.
+  std::function<sdk::Decoded(int64_t steps)> decode;  // If set, it is described as repeatable.
 };
 
 class Tenant final : public sdk::Worker {
@@ -39,7 +39,9 @@ class Tenant final : public sdk::Worker {
     need_room("describe");
     world_.engine.sites = small_engine().sites;
     quirks_.at_cell(cell, world_.engine);
-    return inner_->describe(cell);
+    sdk::Description description = inner_->describe(cell);
+    description.repeatable_decode = static_cast<bool>(quirks_.decode);
+    return description;
   }
   sdk::Prepared prepare(const sdk::Cell& cell, const sdk::Plan& plan) override {
     need_room("prepare");
@@ -60,8 +62,9 @@ class Tenant final : public sdk::Worker {
     }
     return kernels;
   }
-  sdk::Decoded decode(sdk::Handle handle, const sdk::DecodeRequest& request) override {
-    return quirks_.decode ? quirks_.decode(request.steps) : Worker::decode(handle, request);
+  sdk::Decoded decode(sdk::Handle, const sdk::DecodeRequest& request) override {
+    need_room("decode");
+    return quirks_.decode(request.steps);
   }
 
  private:
@@ -105,7 +108,7 @@ std::vector<sdk::Cell> batches(int64_t count) {
 }
 
 sdk::Decoded steady(int64_t /*steps*/) { return {{{1}}, {"old"}}; }
-sdk::Decoded drifts_late(int64_t steps) { return {{{1}}, {steps > 12 ? "new" : "old"}}; }
+sdk::Decoded drifts_late(int64_t steps) { return {{{1}}, {steps > 100 ? "new" : "old"}}; }
 
 TEST(LongerDecode, FindsBitsThatAShortVerificationMisses) {
   Sides sides{.a = {.decode = steady}, .b = {.decode = drifts_late}};
@@ -124,43 +127,64 @@ TEST(LongerDecode, FindsBitsThatAShortVerificationMisses) {
 }
 
 TEST(LongerDecode, TakesMoreStepsTheQuickerAStepIs) {
-  const auto steps_at = [](double scale, tuner::CompareRequest request = {}) {
+  const auto steps_at = [](double step_seconds, const tuner::CompareRequest& request = {}) {
     int64_t asked = 0;
-    const Quirks quirks{.at_cell =
-                            [&](const sdk::Cell&, Engine& engine) {
-                              for (Site& site : engine.sites) site.variants[0].seconds *= scale;
-                            },
-                        .decode = [&](int64_t steps) { return steady(asked = steps); }};
-    Sides sides{.a = quirks, .b = quirks};
-    sides.compare(std::move(request));
+    Sides sides;
+    sides.a.decode = sides.b.decode = [&](int64_t steps) {
+      sides.world_a.clock += static_cast<double>(steps) * step_seconds;
+      return steady(asked = steps);
+    };
+    sides.compare(request);
     EXPECT_EQ(sides.outcome.gate, Gate::kPassed);
     return asked;
   };
-  EXPECT_EQ(steps_at(0.01), 256);
-  EXPECT_THAT(steps_at(1), testing::AnyOf(49, 50));
-  EXPECT_EQ(steps_at(100), 16);
+  EXPECT_EQ(steps_at(kMs), 256);
+  EXPECT_EQ(steps_at(15 * kMs), 64);
+  EXPECT_EQ(steps_at(1), 16);
   EXPECT_EQ(steps_at(1, {.bits = results::BitsPolicy::kIgnore}), 0);
   EXPECT_EQ(steps_at(1, {.cell = {.phase = "prefill"}}), 0);
 }
 
-TEST(LongerDecode, OneThatCannotBeComparedIsNotedAndFailsNothing) {
-  const auto notes_with = [](const std::function<sdk::Decoded(int64_t)>& decode) {
-    Sides sides{.a = {.decode = decode}, .b = {.decode = steady}};
+TEST(LongerDecode, NeedsBothWorkersToPromiseThatItRepeats) {
+  for (Quirks Sides::*side : {&Sides::a, &Sides::b}) {
+    Sides sides;
+    (sides.*side).decode = drifts_late;
+    const Json cell = sides.compare()["cells"][0];
+    EXPECT_EQ(cell["bit_exact"], true);
+    EXPECT_EQ(cell["notes"], Json::array());
+  }
+}
+
+TEST(LongerDecode, WorkersTakeTurnsIfItNeedsTheRoom) {
+  Sides sides{.a = {.decode = steady},
+              .b = {.decode = drifts_late},
+              .card = {.room = 1, .full_at = "decode"}};
+  EXPECT_EQ(sides.compare()["bit_exact"], false);
+}
+
+auto failing(FailureKind kind) {
+  return [kind](int64_t) -> sdk::Decoded { throw sdk::Failure(kind, "broken"); };
+}
+
+TEST(LongerDecode, ACandidateThatCrashesInItIsNoPass) {
+  Sides sides{.a = {.decode = steady}, .b = {.decode = failing(FailureKind::kFatal)}};
+  EXPECT_THAT([&] { sides.compare(); },
+              testing::ThrowsMessage<std::runtime_error>(
+                  HasSubstr("could not measure B: it failed a decode of 16 steps: broken")));
+}
+
+TEST(LongerDecode, ARefusalOrACrashOfTheBaseIsOnlyNoted) {
+  const auto notes_with = [](const Quirks& a, const Quirks& b) {
+    Sides sides{.a = a, .b = b};
     const Json cell = sides.compare()["cells"][0];
     EXPECT_EQ(sides.outcome.gate, Gate::kPassed);
-    EXPECT_EQ(cell["bit_exact"], true);
+    EXPECT_EQ(cell["notes"].at(0)["kind"], "not-run");
     return cell["notes"].dump();
   };
-  EXPECT_EQ(notes_with({}), "[]");
-  for (const FailureKind kind : {FailureKind::kOutOfMemory, FailureKind::kFatal}) {
-    EXPECT_THAT(notes_with([&](int64_t) -> sdk::Decoded { throw sdk::Failure(kind, "no room"); }),
-                testing::HasSubstr("steps: no room"));
-  }
-  int calls = 0;
-  EXPECT_THAT(notes_with([&](int64_t) {
-                return sdk::Decoded{{}, {std::to_string(++calls)}};
-              }),
-              testing::HasSubstr("from one decode to the next"));
+  EXPECT_THAT(notes_with({.decode = failing(FailureKind::kFatal)}, {.decode = steady}),
+              HasSubstr("over 256 steps: A failed: broken"));
+  EXPECT_THAT(notes_with({.decode = steady}, {.decode = failing(FailureKind::kOutOfMemory)}),
+              HasSubstr("over 16 steps: B failed: broken"));
 }
 
 TEST(ChangedSites, NoneAreNamedBetweenEqualEngines) {

@@ -45,7 +45,8 @@ class SimulatedWorker final : public sdk::Worker {
                                  true,
                                  kBandwidth,
                                  engine.plans,
-                                 engine.questions};
+                                 engine.questions,
+                                 world_.rounding_hides_bits};
     for (const Site& site : engine.sites) {
       description.sites.push_back(
           {site.name, site.variants.front().name, {}, "gemv", "8x8", "f32"});
@@ -98,6 +99,7 @@ class SimulatedWorker final : public sdk::Worker {
     const Instance& instance = execute(handle);
     world_.clock += 8 * instance.seconds;
     sdk::Verification verification{bits_of(instance), "tokens", !instance.has(Flaw::kNan)};
+    if (world_.rounding_hides_bits) verification.bits = "rounded";
     if (world_.engine.has_reference) {
       verification.tolerance_used = instance.has(Flaw::kOutOfTolerance) ? 7 : 0.5;
     }

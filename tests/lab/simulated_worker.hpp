@@ -87,6 +87,8 @@ struct World {
   std::function<void(const sdk::Plan&)> on_run = [](const sdk::Plan&) {};
   // In process, a crash or a hang is thrown as the fault that a real one causes.
   bool real_faults = false;
+  // Every plan verifies with one hash, and only its repeatable `decode` shows a reordering.
+  bool rounding_hides_bits = false;
 };
 
 }  // namespace abba::simulation

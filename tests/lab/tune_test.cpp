@@ -77,6 +77,19 @@ TEST(Tune, ReportsOtherClassesQuestionsAndNamedPlans) {
   expect_covers(report["named_plans"][0]["speedup"], 11.0 / 9);
 }
 
+TEST(Tune, AnotherClassIsBitExactOnlyIfALongerDecodeAgrees) {
+  Lab lab(small_engine());
+  lab.world.rounding_hides_bits = true;
+  lab.world.engine.sites[0].variants[3].true_numerics = "exact";
+  const Json report = lab.tune({.bits = BitsPolicy::kTolerate});
+  EXPECT_EQ(report["plan"], Json({{"gemv", "tensor"}, {"norm", "tree-256"}}));
+  EXPECT_EQ(trial(report, "gemv", "tensor")["bit_exact"], true);
+  EXPECT_EQ(trial(report, "norm", "tree-256")["bit_exact"], false);
+  EXPECT_EQ(report["questions"].at(0)["bit_exact"], false);
+  EXPECT_EQ(report["bit_exact"], false);
+  EXPECT_EQ(lab.world.most_handles, 2U);
+}
+
 TEST(Tune, NeverTimesInAProcessThatHasProfiled) {
   Lab lab(small_engine());
   EXPECT_EQ(lab.tune()["kernels"].size(), 6U);

@@ -6,8 +6,8 @@
 #include <algorithm>
 
 #include "results/comparisons/report.hpp"
-#include "tuner/branches/longer_decode.hpp"
 #include "tuner/branches/site_changes.hpp"
+#include "tuner/longer_decode.hpp"
 #include "tuner/referee.hpp"
 
 namespace abba::tuner {
@@ -148,10 +148,7 @@ Plan ComparedCell::runnable(Rig& rig, const std::string& name_or_file, const cha
     note(resolved.stale.empty() ? NoteKind::kFallback : NoteKind::kStaleTable,
          fmt::format("{}: {}", side, resolved.warning));
   }
-  const sdk::Timing timing = Rig::Instance(rig, resolved.plan).run();
-  const double steps =
-      static_cast<double>(timing.tokens.value_or(0)) / static_cast<double>(rig.cell().batch);
-  step_seconds_ = std::max(step_seconds_, timing.seconds / std::max(1.0, steps));
+  Rig::Instance(rig, resolved.plan).run();
   return std::move(resolved.plan);
 }
 
@@ -180,11 +177,22 @@ ComparedCell::Exactness ComparedCell::exactness_of(const Arm& a, const Inspectio
   Exactness same{same_hash(of_a.verification.bits, of_b.verification.bits),
                  same_hash(of_a.verification.token_hash, of_b.verification.token_hash)};
   const bool sound = !defect_of(of_a, request_.bits) && !defect_of(of_b, request_.bits);
-  // A prefill's hash already depends on a whole prompt.
-  if (same.bits != true || !sound || rig_a_.cell().phase != "decode") return same;
-  const LongerDecode longer = decode_longer(a, b, step_seconds_);
-  if (longer.note) note(longer.note->kind, longer.note->text);
-  if (longer.bits_differ) same.bits = false;
+  if (same.bits != true || !sound) return same;
+  const LongerDecode longer = decode_longer(a, b);
+  if (longer.fault_of_b) {
+    throw std::runtime_error(fmt::format("could not measure B: it failed a decode of {} steps: {}",
+                                         longer.steps, *longer.fault_of_b));
+  }
+  if (longer.why_not_run) {
+    note(NoteKind::kNotRun, fmt::format("the bits were not compared over {} steps: {}",
+                                        longer.steps, *longer.why_not_run));
+  }
+  if (longer.bits_differ) {
+    same.bits = false;
+    note(NoteKind::kMismatch,
+         fmt::format("the bits agree in the workers' short verification, but not over {} steps",
+                     longer.steps));
+  }
   if (longer.tokens_differ) same.tokens = false;
   return same;
 }

@@ -36,7 +36,6 @@ class ComparedCell {
   Rig rig_a_;
   std::optional<Rig> second_rig_;
   Plan plan_a_, plan_b_;
-  double step_seconds_ = 0;  // Of the slower side, from one run.
   std::vector<results::Note> notes_;
 };
 
