@@ -20,12 +20,26 @@ constexpr int64_t kMostToSharpen = 10;
 // How long A runs alone, to show a fault that comes only now and then.
 constexpr double kSecondsAlone = 5;
 constexpr int kLeastRunsAlone = 20, kMostRunsAlone = 500;
+// After a run, libgomp's threads spin 300,000 times before they sleep, which takes some
+// milliseconds.
+constexpr double kSecondsOfRest = 0.025;
 
 // One worker had to end the other in the middle of a replicate.
 struct CrowdedOut : std::exception {};
 
 Side other(Side side) { return side == Side::kA ? Side::kB : Side::kA; }
 size_t index(Side side) { return side == Side::kA ? 0 : 1; }
+
+bool on_cpu(const Rig& rig) {
+  const sdk::Environment& environment = rig.description().environment;
+  const auto backend = environment.find("backend");
+  return backend != environment.end() && backend->second == "cpu";
+}
+
+// Whether threads that one worker leaves spinning would take cores from the other's run.
+bool share_cores(const Rig& a, const Rig& b) {
+  return &a != &b && a.why_turns().empty() && on_cpu(a) && on_cpu(b);
+}
 
 }  // namespace
 
@@ -52,6 +66,8 @@ sdk::Timing Comparison::run(Instances& instances, Side side) {
   current_side_ = side;
   Rig::Instance& instance = instances[index(side)].value();
   if (!instance.alive()) throw CrowdedOut();
+  // Before every run, and not only at a change of sides, so that all runs start alike.
+  if (share_cores(a_.station.rig, b_.station.rig)) a_.station.rig.host().sleep(kSecondsOfRest);
   sdk::Timing timing = instance.run();
   b_has_run_ = b_has_run_ || side == Side::kB;
   return timing;

@@ -28,6 +28,10 @@ double steady_seconds() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
+void sleep_seconds(double seconds) {
+  std::this_thread::sleep_for(std::chrono::duration<double>(seconds));
+}
+
 void Host::take_turn(const std::string& device, const std::function<void()>& before_waiting) {
   if (device.empty()) return;
   results::HostLock& lock = turns_.try_emplace(device, "device " + device).first->second;

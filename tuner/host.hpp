@@ -13,6 +13,7 @@ void catch_interrupts();
 void check_interrupt();
 
 double steady_seconds();
+void sleep_seconds(double seconds);
 
 // What a job needs of its surroundings. Tests replace the clock.
 class Host {
@@ -20,6 +21,7 @@ class Host {
   std::function<double()> now = steady_seconds;
   std::function<void(const std::string&)> say = [](const std::string&) {};
   double worker_seconds = 0;  // Spent so far in workers, their start-up included.
+  std::function<void(double)> sleep = sleep_seconds;
 
   // Waits until no other run on this machine holds `device`, and holds it until this host ends.
   // Calls `before_waiting` if there is a wait. An empty name needs no turn.

@@ -17,7 +17,7 @@ struct Card {
   int room = 2, used = 0, most_used = 0;
   std::string full_at = "describe";  // The request that fails without room.
   FailureKind complaint = FailureKind::kOutOfMemory;
-  std::string runs;  // A letter for each.
+  std::string runs;  // A letter for each, and a dot for a rest.
 };
 
 // What a test changes in a side.
@@ -86,6 +86,7 @@ struct Sides {
     request.profile = true;
     tuner::Host host;
     host.now = [this] { return world_a.clock + world_b.clock; };
+    host.sleep = [this](double) { card.runs += '.'; };
     outcome = tuner::compare(host, database, request);
     return results::report(database, outcome.run);
   }
@@ -294,6 +295,20 @@ TEST(Matrix, ANoisyCellTakesOnlyItsShareOfTheBudget) {
   EXPECT_EQ(report["cells"][0]["verdict"], "inconclusive");
   EXPECT_EQ(report["cells"][2]["verdict"], "same");
   EXPECT_LT(report["seconds"], 12);
+}
+
+TEST(Rests, ComeBeforeEachTimedRunOnlyIfTwoWorkersShareTheCpu) {
+  const auto runs_on = [](const char* backend, const tuner::CompareRequest& request = {}) {
+    const Quirks quirks{.at_cell = [&](const sdk::Cell&, Engine& engine) {
+      engine.environment["backend"] = backend;
+    }};
+    Sides sides{.a = quirks, .b = quirks};
+    sides.compare(request);
+    return sides.card.runs;
+  };
+  EXPECT_THAT(runs_on("cpu"), testing::MatchesRegex(R"(ab(\.[ab])+)"));
+  EXPECT_THAT(runs_on("cuda"), testing::MatchesRegex("[ab]+"));
+  EXPECT_THAT(runs_on("cpu", {.take_turns = true}), testing::MatchesRegex("[ab]+"));
 }
 
 TEST(Turns, WorkersThatDoNotFitTogetherStillShowOnePercent) {
