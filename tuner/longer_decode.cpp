@@ -39,8 +39,7 @@ int64_t affordable_steps(double first_seconds) {
 }  // namespace
 
 LongerDecode decode_longer(const Arm& a, const Arm& b) {
-  // A prefill's hash already depends on a whole prompt.
-  if (a.station.rig.cell().phase != "decode" || !a.station.rig.description().repeatable_decode ||
+  if (!a.station.rig.description().repeatable_decode ||
       !b.station.rig.description().repeatable_decode) {
     return {};
   }

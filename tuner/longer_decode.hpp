@@ -1,7 +1,7 @@
 #pragma once
 
 // A second look at two arms whose `verify` hashes agree. Activations are rounded to 16 bits, which
-// can hide a reordered sum for some steps: the smaller the model, the more.
+// can hide a reordered sum for many steps, or for a whole short prompt.
 
 #include "tuner/comparison.hpp"
 

@@ -149,7 +149,7 @@ std::optional<bool> Referee::bit_exact(const Candidate& a, const Candidate& b) c
   const std::set<Plan> plans{a.plan, b.plan};
   if (!same_at_length_.contains(plans)) {
     const LongerDecode longer = decode_longer({station_, a.plan}, {station_, b.plan});
-    same_at_length_[plans] = !longer.bits_differ;
+    same_at_length_[plans] = longer.why_not_run ? std::nullopt : std::optional(!longer.bits_differ);
   }
   return same_at_length_.at(plans);
 }

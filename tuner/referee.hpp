@@ -40,7 +40,8 @@ class Referee {
   // Why `candidate` may not take the place of `incumbent`.
   std::optional<Objection> objection_to(const Candidate& candidate,
                                         const Candidate& incumbent) const;
-  // Unknown when bits are ignored. Plans of different classes must also agree in a longer decode.
+  // Unknown when bits are ignored. Plans of different classes must also agree in a longer decode,
+  // and it is unknown if that cannot be run.
   std::optional<bool> bit_exact(const Candidate& a, const Candidate& b) const;
 
  private:
@@ -50,7 +51,7 @@ class Referee {
   Station& station_;
   BitsPolicy policy_;
   Candidate baseline_;
-  mutable std::map<std::set<Plan>, bool> same_at_length_;
+  mutable std::map<std::set<Plan>, std::optional<bool>> same_at_length_;
 };
 
 }  // namespace abba::tuner

@@ -143,7 +143,7 @@ TEST(LongerDecode, TakesMoreStepsTheQuickerAStepIs) {
   EXPECT_EQ(steps_at(15 * kMs), 64);
   EXPECT_EQ(steps_at(1), 16);
   EXPECT_EQ(steps_at(1, {.bits = results::BitsPolicy::kIgnore}), 0);
-  EXPECT_EQ(steps_at(1, {.cell = {.phase = "prefill"}}), 0);
+  EXPECT_EQ(steps_at(1, {.cell = {.phase = "prefill"}}), 16);
 }
 
 TEST(LongerDecode, NeedsBothWorkersToPromiseThatItRepeats) {

@@ -1,6 +1,6 @@
-// abba-simulator ENGINE.json: the simulated worker as a program, with real crashes and hangs.
-// It appends its process id to ENGINE.json.pids, and a byte to ENGINE.json.blocks whenever the lab
-// moves on from a finished block.
+// abba-simulator ENGINE.json [--hide-bits]: the simulated worker as a program, with real crashes
+// and hangs. It appends its process id to ENGINE.json.pids, and a byte to ENGINE.json.blocks
+// whenever the lab moves on from a finished block.
 
 #include <fstream>
 
@@ -8,10 +8,14 @@
 
 int main(int argc, char** argv) try {
   using namespace abba;
-  if (argc != 2) throw std::invalid_argument("usage: abba-simulator ENGINE.json");
+  const bool hide_bits = argc == 3 && std::string_view(argv[2]) == "--hide-bits";
+  if (argc != 2 && !hide_bits) {
+    throw std::invalid_argument("usage: abba-simulator ENGINE.json [--hide-bits]");
+  }
   const std::string path = argv[1];
   simulation::World world(sdk::Json::parse(std::ifstream(path)).get<simulation::Engine>());
   world.real_faults = true;
+  world.rounding_hides_bits = hide_bits;
   std::ofstream pids(path + ".pids", std::ios::app), blocks(path + ".blocks", std::ios::app);
   // Each start gets its own noise, as a real process does.
   world.random.seed(world.engine.seed + static_cast<uint64_t>(pids.tellp()) / sizeof "1234567");

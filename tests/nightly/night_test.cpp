@@ -101,6 +101,17 @@ TEST_F(Night, ChangedBitsFailUnlessTolerated) {
   EXPECT_THAT(findings_of(night(0)), ElementsAre("changed-bits against reference"));
 }
 
+TEST_F(Night, BitsThatOnlyALongerDecodeShowsAreAFindingWithoutHashes) {
+  Engine reordered = engine();
+  for (Variant& variant : reordered.sites[0].variants) variant.numerics = "reordered";
+  write_night({{"worker", simulator(reordered) + " --hide-bits"},
+               {"reference", {{"worker", simulator(engine(), "old.json") + " --hide-bits"}}}});
+  const Json report = night(1);
+  ASSERT_THAT(findings_of(report), ElementsAre("changed-bits against reference"));
+  EXPECT_THAT(report["findings"][0].value("message", ""), HasSubstr("longer decode"));
+  EXPECT_EQ(report["findings"][0]["was"], nullptr);
+}
+
 TEST_F(Night, OtherBitsThanLastNightsAreToleratedOnlyWithAReference) {
   write_night({{"worker", simulator(engine())}, {"bits", "tolerate"}});
   night(0);
