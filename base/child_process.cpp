@@ -1,4 +1,4 @@
-#include "tuner/child_process.hpp"
+#include "base/child_process.hpp"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -13,8 +13,8 @@
 #include <cstring>
 #include <system_error>
 
-#include "results/json_text.hpp"
-#include "tuner/host.hpp"
+#include "base/json_text.hpp"
+#include "tuner/workers/host.hpp"
 
 namespace abba::tuner {
 namespace {

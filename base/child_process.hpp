@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "results/descriptor.hpp"
+#include "base/descriptor.hpp"
 
 namespace abba::tuner {
 

@@ -1,4 +1,4 @@
-#include "results/host_lock.hpp"
+#include "base/host_lock.hpp"
 
 #include <fcntl.h>
 #include <sys/stat.h>

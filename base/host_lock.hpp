@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "results/descriptor.hpp"
+#include "base/descriptor.hpp"
 
 namespace abba::results {
 

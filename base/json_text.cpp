@@ -1,4 +1,4 @@
-#include "results/json_text.hpp"
+#include "base/json_text.hpp"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "results/typed_file.hpp"
+#include "base/typed_file.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

@@ -8,7 +8,7 @@
 #include <memory>
 #include <vector>
 
-#include "results/json_text.hpp"
+#include "base/json_text.hpp"
 
 namespace abba::results {
 

@@ -5,9 +5,9 @@ abba_program(abba SOURCES main.cpp PRIVATE abba_dashboards abba_tuner CLI11::CLI
 set_source_files_properties(main.cpp PROPERTIES
   COMPILE_DEFINITIONS ABBA_VERSION="${PROJECT_VERSION}")
 abba_unit(abba commands
-  bench.cpp calibrate.cpp command.cpp command_sides.cpp compare.cpp comparisons/matrix.cpp
-  decode.cpp dispatch.cpp dispatch_check.cpp doctor.cpp export.cpp import.cpp merge.cpp nightly.cpp
-  profile.cpp report.cpp runs.cpp shared_options.cpp show.cpp tune.cpp verify.cpp)
+  commands/bench.cpp commands/calibrate.cpp options/command.cpp options/command_sides.cpp commands/compare.cpp options/matrix.cpp
+  commands/decode.cpp commands/dispatch.cpp commands/dispatch_check.cpp commands/doctor.cpp commands/export.cpp commands/import.cpp commands/merge.cpp commands/nightly.cpp
+  commands/profile.cpp commands/report.cpp commands/runs.cpp options/shared_options.cpp commands/show.cpp commands/tune.cpp commands/verify.cpp)
 abba_unit(abba printing
-  comparisons/print.cpp comparisons/receipt.cpp output_file.cpp print_night.cpp print_profile.cpp
-  print_run.cpp print_tune.cpp text.cpp)
+  print/comparison.cpp print/receipt.cpp options/output_file.cpp print/night.cpp print/profile.cpp
+  print/run.cpp print/tune.cpp print/text.cpp)

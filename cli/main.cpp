@@ -3,10 +3,10 @@
 #include <CLI/CLI.hpp>
 #include <csignal>
 
-#include "cli/command.hpp"
-#include "cli/text.hpp"
-#include "tuner/errors.hpp"
-#include "tuner/host.hpp"
+#include "cli/options/command.hpp"
+#include "cli/print/text.hpp"
+#include "tuner/workers/errors.hpp"
+#include "tuner/workers/host.hpp"
 
 namespace abba::cli {
 namespace {

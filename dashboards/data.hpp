@@ -5,7 +5,7 @@
 #include <set>
 
 #include "dashboards/data_script.hpp"
-#include "results/records.hpp"
+#include "results/store/records.hpp"
 
 namespace abba::dashboards {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "results/database.hpp"
+#include "results/store/database.hpp"
 
 namespace abba::dashboards {
 

@@ -1,5 +1,5 @@
 #include "dashboards/data.hpp"
-#include "results/dispatch_table.hpp"
+#include "results/dispatch/dispatch_table.hpp"
 
 namespace abba::dashboards {
 namespace {

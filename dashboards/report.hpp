@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <functional>
 
-#include "results/database.hpp"
+#include "results/store/database.hpp"
 
 namespace abba::dashboards {
 

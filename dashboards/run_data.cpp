@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
 #include "dashboards/data.hpp"
-#include "results/comparisons/report.hpp"
-#include "results/reports.hpp"
+#include "results/reports/comparison_report.hpp"
+#include "results/reports/run_report.hpp"
 
 namespace abba::dashboards {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "dashboards/data.hpp"
 #include "dashboards/shifts.hpp"
-#include "results/run_log.hpp"
+#include "results/store/run_log.hpp"
 
 namespace abba::dashboards {
 namespace {

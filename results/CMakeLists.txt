@@ -6,19 +6,19 @@ find_package(simdjson REQUIRED)
 find_package(ZLIB REQUIRED)
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
 
-abba_library(abba_results SOURCES recording.cpp
+abba_library(abba_results SOURCES exchange/recording.cpp
   PUBLIC abba_sdk abba_table
   PRIVATE SQLiteCpp SQLite::SQLite3 fmt::fmt simdjson::simdjson ZLIB::ZLIB ${XXHASH_LIBRARY})
 target_compile_definitions(abba_results PRIVATE ABBA_VERSION="${PROJECT_VERSION}")
-set_source_files_properties(recording.cpp PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O2>")
+set_source_files_properties(exchange/recording.cpp PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O2>")
 abba_unit(abba_results store
-  cell_log.cpp comparisons/records.cpp database.cpp host_lock.cpp json_text.cpp merge/layout.cpp
-  merge/merge.cpp night/night_log.cpp recording_text.cpp run_log.cpp schema.cpp typed_file.cpp)
+  store/cell_log.cpp store/comparison_records.cpp store/database.cpp ../base/host_lock.cpp ../base/json_text.cpp store/merge_layout.cpp
+  store/merge.cpp store/night_log.cpp exchange/recording_text.cpp store/run_log.cpp store/schema.cpp ../base/typed_file.cpp)
 abba_unit(abba_results reports
-  comparisons/report.cpp dispatch/classes.cpp dispatch/diff.cpp dispatch/header.cpp
-  dispatch/ranges.cpp dispatch/tunes.cpp dispatch_table.cpp exchange/benchmark_output.cpp
-  exchange/export.cpp exchange/export_formats.cpp exchange/import.cpp night/findings.cpp
-  night/night_report.cpp profile_report.cpp reports.cpp trace.cpp)
+  reports/comparison_report.cpp dispatch/classes.cpp dispatch/diff.cpp dispatch/header.cpp
+  dispatch/ranges.cpp dispatch/tunes.cpp dispatch/dispatch_table.cpp exchange/benchmark_output.cpp
+  exchange/export.cpp exchange/export_formats.cpp exchange/import.cpp reports/night_findings.cpp
+  reports/night_report.cpp reports/profile_report.cpp reports/run_report.cpp reports/trace.cpp)
 
 # table.hpp as a string, for the headers that `abba dispatch` writes.
 set(look_up "${PROJECT_SOURCE_DIR}/variants/table/table.hpp")

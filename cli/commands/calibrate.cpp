@@ -1,5 +1,5 @@
-#include "cli/print_run.hpp"
-#include "cli/shared_options.hpp"
+#include "cli/options/shared_options.hpp"
+#include "cli/print/run.hpp"
 
 namespace abba::cli {
 namespace {

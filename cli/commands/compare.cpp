@@ -1,14 +1,14 @@
 #include <fmt/format.h>
 
-#include "cli/command_sides.hpp"
-#include "cli/comparisons/matrix.hpp"
-#include "cli/comparisons/receipt.hpp"
-#include "cli/output_file.hpp"
-#include "cli/print_run.hpp"
-#include "cli/shared_options.hpp"
-#include "cli/text.hpp"
-#include "results/reports.hpp"
-#include "tuner/branches/build.hpp"
+#include "cli/options/command_sides.hpp"
+#include "cli/options/matrix.hpp"
+#include "cli/options/output_file.hpp"
+#include "cli/options/shared_options.hpp"
+#include "cli/print/receipt.hpp"
+#include "cli/print/run.hpp"
+#include "cli/print/text.hpp"
+#include "results/reports/run_report.hpp"
+#include "tuner/git/build.hpp"
 
 namespace abba::cli {
 namespace {

@@ -3,9 +3,9 @@
 
 #include <charconv>
 
-#include "cli/shared_options.hpp"
-#include "cli/text.hpp"
-#include "tuner/single_jobs.hpp"
+#include "cli/options/shared_options.hpp"
+#include "cli/print/text.hpp"
+#include "tuner/jobs/single_jobs.hpp"
 
 namespace abba::cli {
 namespace {

@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 
-#include "cli/output_file.hpp"
-#include "cli/shared_options.hpp"
-#include "cli/text.hpp"
-#include "results/dispatch_table.hpp"
+#include "cli/options/output_file.hpp"
+#include "cli/options/shared_options.hpp"
+#include "cli/print/text.hpp"
+#include "results/dispatch/dispatch_table.hpp"
 
 namespace abba::cli {
 namespace {

@@ -1,11 +1,11 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "cli/shared_options.hpp"
-#include "cli/text.hpp"
-#include "results/dispatch_table.hpp"
-#include "results/reports.hpp"
-#include "tuner/table_check.hpp"
+#include "cli/options/shared_options.hpp"
+#include "cli/print/text.hpp"
+#include "results/dispatch/dispatch_table.hpp"
+#include "results/reports/run_report.hpp"
+#include "tuner/jobs/table_check.hpp"
 
 namespace abba::cli {
 namespace {

@@ -1,12 +1,12 @@
-#include "tuner/doctor/doctor.hpp"
+#include "tuner/jobs/doctor/doctor.hpp"
 
 #include <fmt/format.h>
 
-#include "cli/kernel_profile.hpp"
-#include "cli/shared_options.hpp"
-#include "cli/text.hpp"
-#include "tuner/child_process.hpp"
-#include "tuner/kernel_log.hpp"
+#include "base/child_process.hpp"
+#include "cli/commands/kernel_profile.hpp"
+#include "cli/options/shared_options.hpp"
+#include "cli/print/text.hpp"
+#include "tuner/workers/kernel_log.hpp"
 
 namespace abba::cli {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "cli/print_run.hpp"
-#include "cli/shared_options.hpp"
-#include "cli/text.hpp"
+#include "cli/options/shared_options.hpp"
+#include "cli/print/run.hpp"
+#include "cli/print/text.hpp"
 
 namespace abba::cli {
 namespace {

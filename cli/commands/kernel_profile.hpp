@@ -2,8 +2,8 @@
 
 #include <filesystem>
 
-#include "cli/command.hpp"
-#include "tuner/rig.hpp"
+#include "cli/options/command.hpp"
+#include "tuner/workers/restartable_worker.hpp"
 
 namespace abba::cli {
 

@@ -1,7 +1,7 @@
-#include "results/merge/merge.hpp"
+#include "results/store/merge.hpp"
 
-#include "cli/shared_options.hpp"
-#include "cli/text.hpp"
+#include "cli/options/shared_options.hpp"
+#include "cli/print/text.hpp"
 
 namespace abba::cli {
 namespace {

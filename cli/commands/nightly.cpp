@@ -1,12 +1,12 @@
 #include <fmt/format.h>
 
-#include "cli/print_run.hpp"
-#include "cli/shared_options.hpp"
-#include "cli/text.hpp"
+#include "cli/options/shared_options.hpp"
+#include "cli/print/run.hpp"
+#include "cli/print/text.hpp"
 #include "dashboards/report.hpp"
-#include "results/night/findings.hpp"
-#include "tuner/nightly/night.hpp"
-#include "tuner/nightly/slurm_task.hpp"
+#include "results/reports/night_findings.hpp"
+#include "tuner/jobs/nightly/night.hpp"
+#include "tuner/jobs/nightly/slurm_task.hpp"
 
 namespace abba::cli {
 namespace {

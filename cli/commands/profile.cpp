@@ -1,13 +1,13 @@
 #include <fmt/format.h>
 
-#include "cli/kernel_profile.hpp"
-#include "cli/output_file.hpp"
-#include "cli/print_run.hpp"
-#include "cli/shared_options.hpp"
-#include "cli/text.hpp"
-#include "results/trace.hpp"
-#include "tuner/injected_worker.hpp"
-#include "tuner/profile_job.hpp"
+#include "cli/commands/kernel_profile.hpp"
+#include "cli/options/output_file.hpp"
+#include "cli/options/shared_options.hpp"
+#include "cli/print/run.hpp"
+#include "cli/print/text.hpp"
+#include "results/reports/trace.hpp"
+#include "tuner/jobs/profile.hpp"
+#include "tuner/workers/injected_worker.hpp"
 
 namespace abba::cli {
 namespace {

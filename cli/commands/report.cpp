@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "cli/shared_options.hpp"
-#include "cli/text.hpp"
-#include "tuner/host.hpp"
+#include "cli/options/shared_options.hpp"
+#include "cli/print/text.hpp"
+#include "tuner/workers/host.hpp"
 
 namespace abba::cli {
 namespace {

@@ -1,6 +1,6 @@
-#include "cli/shared_options.hpp"
-#include "cli/text.hpp"
-#include "results/reports.hpp"
+#include "cli/options/shared_options.hpp"
+#include "cli/print/text.hpp"
+#include "results/reports/run_report.hpp"
 
 namespace abba::cli {
 namespace {

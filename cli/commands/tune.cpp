@@ -1,17 +1,17 @@
-#include "tuner/tune.hpp"
+#include "tuner/jobs/tune.hpp"
 
 #include <fmt/format.h>
 
 #include <utility>
 
-#include "cli/command_sides.hpp"
-#include "cli/kernel_profile.hpp"
-#include "cli/print_run.hpp"
-#include "cli/shared_options.hpp"
-#include "cli/text.hpp"
-#include "results/reports.hpp"
-#include "tuner/replay_worker.hpp"
-#include "tuner/strategy/guided.hpp"
+#include "cli/commands/kernel_profile.hpp"
+#include "cli/options/command_sides.hpp"
+#include "cli/options/shared_options.hpp"
+#include "cli/print/run.hpp"
+#include "cli/print/text.hpp"
+#include "results/reports/run_report.hpp"
+#include "tuner/search/guided_strategy.hpp"
+#include "tuner/workers/replay_worker.hpp"
 
 namespace abba::cli {
 namespace {

@@ -1,11 +1,11 @@
-#include "cli/command.hpp"
+#include "cli/options/command.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>
 
-#include "results/typed_file.hpp"
+#include "base/typed_file.hpp"
 
 namespace abba::cli {
 

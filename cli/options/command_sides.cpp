@@ -1,13 +1,13 @@
-#include "cli/command_sides.hpp"
+#include "cli/options/command_sides.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 
-#include "cli/shared_options.hpp"
-#include "cli/text.hpp"
-#include "tuner/commands/command_worker.hpp"
+#include "cli/options/shared_options.hpp"
+#include "cli/print/text.hpp"
+#include "tuner/workers/command_worker.hpp"
 
 namespace abba::cli {
 namespace {

@@ -2,8 +2,8 @@
 
 // The options by which plain commands take the place of workers (docs/your-commands.md).
 
-#include "cli/command.hpp"
-#include "tuner/compare.hpp"
+#include "cli/options/command.hpp"
+#include "tuner/jobs/compare.hpp"
 
 namespace abba::cli {
 

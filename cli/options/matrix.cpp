@@ -1,10 +1,10 @@
-#include "cli/comparisons/matrix.hpp"
+#include "cli/options/matrix.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
-#include "cli/shared_options.hpp"
+#include "cli/options/shared_options.hpp"
 
 namespace abba::cli {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/command.hpp"
+#include "cli/options/command.hpp"
 #include "sdk/worker.hpp"
 
 namespace abba::cli {

@@ -1,4 +1,4 @@
-#include "cli/output_file.hpp"
+#include "cli/options/output_file.hpp"
 
 #include <fmt/format.h>
 #include <unistd.h>

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "cli/command.hpp"
+#include "cli/options/command.hpp"
 
 namespace abba::cli {
 

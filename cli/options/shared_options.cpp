@@ -1,9 +1,9 @@
-#include "cli/shared_options.hpp"
+#include "cli/options/shared_options.hpp"
 
 #include <fmt/format.h>
 
-#include "cli/text.hpp"
-#include "tuner/process_worker.hpp"
+#include "cli/print/text.hpp"
+#include "tuner/workers/process_worker.hpp"
 
 namespace abba::cli {
 

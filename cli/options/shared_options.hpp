@@ -2,9 +2,9 @@
 
 // Options that several commands take, and what they stand for.
 
-#include "cli/command.hpp"
-#include "results/database.hpp"
-#include "tuner/compare.hpp"
+#include "cli/options/command.hpp"
+#include "results/store/database.hpp"
+#include "tuner/jobs/compare.hpp"
 
 namespace abba::cli {
 

@@ -1,11 +1,11 @@
-#include "cli/comparisons/print.hpp"
+#include "cli/print/comparison.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 
-#include "results/comparisons/report.hpp"
+#include "results/reports/comparison_report.hpp"
 
 namespace abba::cli {
 namespace {

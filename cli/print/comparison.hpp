@@ -2,7 +2,7 @@
 
 // The words and tables of a comparison's report, for the terminal and for its receipt.
 
-#include "cli/text.hpp"
+#include "cli/print/text.hpp"
 
 namespace abba::cli {
 

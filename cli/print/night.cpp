@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
-#include "cli/print_run.hpp"
-#include "cli/text.hpp"
+#include "cli/print/run.hpp"
+#include "cli/print/text.hpp"
 
 namespace abba::cli {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "cli/print_run.hpp"
-#include "cli/text.hpp"
+#include "cli/print/run.hpp"
+#include "cli/print/text.hpp"
 
 namespace abba::cli {
 namespace {

@@ -1,10 +1,10 @@
-#include "cli/comparisons/receipt.hpp"
+#include "cli/print/receipt.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
-#include "cli/comparisons/print.hpp"
+#include "cli/print/comparison.hpp"
 
 namespace abba::cli {
 namespace {

@@ -2,7 +2,7 @@
 
 // A comparison in Markdown, for a pull request.
 
-#include "results/json_text.hpp"
+#include "base/json_text.hpp"
 
 namespace abba::cli {
 

@@ -1,11 +1,11 @@
-#include "cli/print_run.hpp"
+#include "cli/print/run.hpp"
 
 #include <fmt/format.h>
 
-#include "cli/comparisons/print.hpp"
-#include "cli/text.hpp"
-#include "results/records.hpp"
-#include "results/reports.hpp"
+#include "cli/print/comparison.hpp"
+#include "cli/print/text.hpp"
+#include "results/reports/run_report.hpp"
+#include "results/store/records.hpp"
 
 namespace abba::cli {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "cli/command.hpp"
-#include "results/database.hpp"
+#include "cli/options/command.hpp"
+#include "results/store/database.hpp"
 
 namespace abba::cli {
 

@@ -1,10 +1,10 @@
-#include "cli/text.hpp"
+#include "cli/print/text.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
-#include "tuner/comparison.hpp"
+#include "tuner/measure/replicates.hpp"
 
 namespace abba::cli {
 namespace {

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "results/json_text.hpp"
+#include "base/json_text.hpp"
 
 namespace abba::cli {
 

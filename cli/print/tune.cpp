@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
-#include "cli/print_run.hpp"
-#include "cli/text.hpp"
-#include "results/records.hpp"
+#include "cli/print/run.hpp"
+#include "cli/print/text.hpp"
+#include "results/store/records.hpp"
 
 namespace abba::cli {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-// One process's kernels, as a file that tuner/kernel_log.cpp reads. A line is one of:
+// One process's kernels, as a file that tuner/workers/kernel_log.cpp reads. A line is one of:
 //
 //   {"kernel": {...}, "device": "..."}   a kernel in a range, with the protocol's fields
 //   KERNEL STREAM START END              a launch: which of those, from 0; times in nanoseconds

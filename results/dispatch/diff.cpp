@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "results/dispatch_table.hpp"
+#include "results/dispatch/dispatch_table.hpp"
 #include "variants/table/json_table.hpp"
 
 namespace abba::results {

@@ -1,4 +1,4 @@
-#include "results/dispatch_table.hpp"
+#include "results/dispatch/dispatch_table.hpp"
 
 #include "results/dispatch/tuned_cell.hpp"
 #include "variants/table/json_table.hpp"

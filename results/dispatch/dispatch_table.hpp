@@ -2,7 +2,7 @@
 
 // Dispatch tables in their JSON form (docs/dispatch.md). Refusals are std::invalid_argument.
 
-#include "results/database.hpp"
+#include "results/store/database.hpp"
 
 namespace abba::results {
 

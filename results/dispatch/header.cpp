@@ -5,7 +5,7 @@
 
 #include <set>
 
-#include "results/dispatch_table.hpp"
+#include "results/dispatch/dispatch_table.hpp"
 #include "variants/table/json_table.hpp"
 
 namespace abba::results {

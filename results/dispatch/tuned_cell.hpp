@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "results/dispatch_table.hpp"
+#include "results/dispatch/dispatch_table.hpp"
 #include "variants/table/table.hpp"
 
 namespace abba::results {

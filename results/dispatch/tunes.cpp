@@ -5,8 +5,8 @@
 #include <set>
 
 #include "results/dispatch/tuned_cell.hpp"
-#include "results/records.hpp"
-#include "results/reports.hpp"
+#include "results/reports/run_report.hpp"
+#include "results/store/records.hpp"
 
 namespace abba::results {
 namespace {

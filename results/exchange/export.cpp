@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "results/exchange/benchmark_output.hpp"
-#include "results/records.hpp"
-#include "results/reports.hpp"
+#include "results/reports/run_report.hpp"
+#include "results/store/records.hpp"
 
 namespace abba::results {
 namespace {

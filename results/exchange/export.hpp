@@ -2,7 +2,7 @@
 
 // A run as other programs read it (docs/your-commands.md). Refusals are std::invalid_argument.
 
-#include "results/database.hpp"
+#include "results/store/database.hpp"
 
 namespace abba::results {
 

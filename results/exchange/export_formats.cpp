@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "results/exchange/export.hpp"
-#include "results/recording.hpp"
+#include "results/exchange/recording.hpp"
 
 namespace abba::results {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "results/json_text.hpp"
+#include "base/json_text.hpp"
 
 namespace abba::results {
 

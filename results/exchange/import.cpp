@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <numeric>
 
-#include "results/cell_log.hpp"
 #include "results/exchange/benchmark_output.hpp"
-#include "results/recording.hpp"
-#include "results/recording_text.hpp"
+#include "results/exchange/recording.hpp"
+#include "results/exchange/recording_text.hpp"
+#include "results/store/cell_log.hpp"
 
 namespace abba::results {
 

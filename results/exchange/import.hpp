@@ -3,8 +3,8 @@
 // Other programs' results (docs/your-commands.md). They were not measured in pairs, so they get no
 // speedups and no verdicts, and no tune or table draws on them.
 
-#include "results/database.hpp"
 #include "results/exchange/figure.hpp"
+#include "results/store/database.hpp"
 
 namespace abba::results {
 

@@ -1,6 +1,6 @@
 // Recordings reach hundreds of megabytes, so they are read in one pass, without building a tree.
 
-#include "results/recording.hpp"
+#include "results/exchange/recording.hpp"
 
 #include <fmt/format.h>
 #include <simdjson.h>
@@ -10,7 +10,7 @@
 #include <map>
 #include <unordered_map>
 
-#include "results/recording_text.hpp"
+#include "results/exchange/recording_text.hpp"
 
 namespace abba::results {
 namespace {

@@ -1,4 +1,4 @@
-#include "results/recording_text.hpp"
+#include "results/exchange/recording_text.hpp"
 
 #include <fmt/format.h>
 #include <zlib.h>
@@ -7,7 +7,7 @@
 #include <cstring>
 #include <memory>
 
-#include "results/json_text.hpp"
+#include "base/json_text.hpp"
 
 namespace abba::results {
 namespace {

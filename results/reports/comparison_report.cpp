@@ -1,8 +1,8 @@
-#include "results/comparisons/report.hpp"
+#include "results/reports/comparison_report.hpp"
 
 #include <fmt/format.h>
 
-#include "results/reports.hpp"
+#include "results/reports/run_report.hpp"
 
 namespace abba::results {
 namespace {

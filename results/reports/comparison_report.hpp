@@ -2,8 +2,8 @@
 
 // Reads a run of `abba compare` back (docs/comparing.md).
 
-#include "results/database.hpp"
-#include "results/records.hpp"
+#include "results/store/database.hpp"
+#include "results/store/records.hpp"
 
 namespace abba::results {
 

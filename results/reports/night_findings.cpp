@@ -1,8 +1,8 @@
-#include "results/night/findings.hpp"
+#include "results/reports/night_findings.hpp"
 
 #include <fmt/format.h>
 
-#include "results/night/night_log.hpp"
+#include "results/store/night_log.hpp"
 
 namespace abba::results {
 namespace {

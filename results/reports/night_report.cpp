@@ -1,7 +1,7 @@
-#include "results/night/night_report.hpp"
+#include "results/reports/night_report.hpp"
 
-#include "results/night/night_log.hpp"
-#include "results/reports.hpp"
+#include "results/reports/run_report.hpp"
+#include "results/store/night_log.hpp"
 
 namespace abba::results {
 

@@ -1,4 +1,4 @@
-#include "results/profile_report.hpp"
+#include "results/reports/profile_report.hpp"
 
 #include <algorithm>
 #include <functional>

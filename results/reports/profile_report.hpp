@@ -2,7 +2,7 @@
 
 // Where a step's time went, from a recorded profile (docs/profiling.md).
 
-#include "results/database.hpp"
+#include "results/store/database.hpp"
 
 namespace abba::results {
 

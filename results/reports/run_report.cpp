@@ -1,14 +1,14 @@
-#include "results/reports.hpp"
+#include "results/reports/run_report.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
-#include "results/comparisons/report.hpp"
 #include "results/exchange/import.hpp"
-#include "results/night/night_report.hpp"
-#include "results/profile_report.hpp"
-#include "results/run_log.hpp"
+#include "results/reports/comparison_report.hpp"
+#include "results/reports/night_report.hpp"
+#include "results/reports/profile_report.hpp"
+#include "results/store/run_log.hpp"
 
 namespace abba::results {
 namespace {

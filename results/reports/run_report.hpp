@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "results/database.hpp"
+#include "results/store/database.hpp"
 
 namespace abba::results {
 

@@ -1,4 +1,4 @@
-#include "results/trace.hpp"
+#include "results/reports/trace.hpp"
 
 #include <algorithm>
 #include <cmath>

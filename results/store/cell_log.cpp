@@ -1,4 +1,4 @@
-#include "results/cell_log.hpp"
+#include "results/store/cell_log.hpp"
 
 #include <fmt/format.h>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "results/run_log.hpp"
+#include "results/store/run_log.hpp"
 
 namespace abba::results {
 

@@ -1,4 +1,4 @@
-#include "results/comparisons/records.hpp"
+#include "results/store/comparison_records.hpp"
 
 namespace abba::results {
 namespace {

@@ -2,7 +2,7 @@
 
 // What `abba compare` records beside its samples. docs/schema.md explains each field.
 
-#include "results/run_log.hpp"
+#include "results/store/run_log.hpp"
 
 namespace abba::results {
 

@@ -1,4 +1,4 @@
-#include "results/database.hpp"
+#include "results/store/database.hpp"
 
 #include <SQLiteCpp/SQLiteCpp.h>
 #include <fmt/format.h>
@@ -8,7 +8,7 @@
 #include <cstring>
 #include <thread>
 
-#include "results/schema.hpp"
+#include "results/store/schema.hpp"
 
 namespace abba::results {
 namespace {

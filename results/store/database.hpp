@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "results/json_text.hpp"
+#include "base/json_text.hpp"
 
 namespace SQLite {
 class Database;

@@ -1,4 +1,4 @@
-#include "results/merge/merge.hpp"
+#include "results/store/merge.hpp"
 
 #include <SQLiteCpp/SQLiteCpp.h>
 #include <fmt/format.h>
@@ -9,8 +9,8 @@
 #include <map>
 #include <unordered_map>
 
-#include "results/database.hpp"
-#include "results/merge/layout.hpp"
+#include "results/store/database.hpp"
+#include "results/store/merge_layout.hpp"
 
 namespace abba::results {
 namespace {

@@ -1,4 +1,4 @@
-#include "results/merge/layout.hpp"
+#include "results/store/merge_layout.hpp"
 
 #include <SQLiteCpp/SQLiteCpp.h>
 #include <fmt/format.h>

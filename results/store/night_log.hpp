@@ -4,8 +4,8 @@
 // settings, and the night's own rows are derived from them, so a task on another machine needs to
 // record nothing else.
 
-#include "results/database.hpp"
-#include "results/records.hpp"
+#include "results/store/database.hpp"
+#include "results/store/records.hpp"
 
 namespace abba::results {
 

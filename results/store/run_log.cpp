@@ -1,4 +1,4 @@
-#include "results/run_log.hpp"
+#include "results/store/run_log.hpp"
 
 #include <fmt/format.h>
 

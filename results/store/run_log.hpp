@@ -4,9 +4,9 @@
 #include <span>
 #include <tuple>
 
-#include "results/database.hpp"
-#include "results/host_lock.hpp"
-#include "results/records.hpp"
+#include "base/host_lock.hpp"
+#include "results/store/database.hpp"
+#include "results/store/records.hpp"
 
 namespace abba::results {
 

@@ -1,4 +1,4 @@
-#include "results/schema.hpp"
+#include "results/store/schema.hpp"
 
 #include <array>
 

@@ -6,7 +6,7 @@
 #include <csignal>
 
 #include "tests/lab/support.hpp"
-#include "tuner/commands/execution.hpp"
+#include "tuner/workers/command_execution.hpp"
 
 namespace abba::simulation {
 namespace {

@@ -5,7 +5,7 @@
 #include "results/exchange/import.hpp"
 #include "tests/lab/support.hpp"
 #include "tests/search/recordings.hpp"
-#include "tuner/commands/execution.hpp"
+#include "tuner/workers/command_execution.hpp"
 
 namespace abba::simulation {
 namespace {

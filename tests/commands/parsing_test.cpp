@@ -4,9 +4,9 @@
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
 
-#include "tuner/commands/execution.hpp"
-#include "tuner/commands/shared_runs.hpp"
-#include "tuner/commands/space.hpp"
+#include "tuner/space/space.hpp"
+#include "tuner/workers/command_execution.hpp"
+#include "tuner/workers/command_runs.hpp"
 
 namespace abba::tuner {
 namespace {

@@ -8,8 +8,8 @@
 #include <csignal>
 
 #include "tests/lab/support.hpp"
-#include "tuner/branches/git.hpp"
-#include "tuner/branches/worktree_cache.hpp"
+#include "tuner/git/git.hpp"
+#include "tuner/git/worktree_cache.hpp"
 
 namespace abba::simulation {
 namespace {

@@ -4,7 +4,7 @@
 #include <rapidcheck/gtest.h>
 
 #include "tests/lab/support.hpp"
-#include "tuner/compare.hpp"
+#include "tuner/jobs/compare.hpp"
 
 namespace abba::simulation {
 namespace {

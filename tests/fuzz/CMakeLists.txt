@@ -8,9 +8,9 @@ function(abba_fuzzer name)
 endfunction()
 
 set(parsers
-  results/exchange/benchmark_output.cpp results/json_text.cpp results/typed_file.cpp
-  tuner/commands/constraint.cpp tuner/commands/reading.cpp tuner/commands/space.cpp
-  tuner/commands/template.cpp tuner/plans.cpp tuner/process_worker.cpp)
+  results/exchange/benchmark_output.cpp base/json_text.cpp base/typed_file.cpp
+  tuner/space/constraint.cpp tuner/workers/command_reading.cpp tuner/space/space.cpp
+  tuner/space/template.cpp tuner/space/plans.cpp tuner/workers/process_worker.cpp)
 list(TRANSFORM parsers PREPEND "${PROJECT_SOURCE_DIR}/")
 add_library(abba_lab_parsers STATIC EXCLUDE_FROM_ALL ${parsers})
 target_link_libraries(abba_lab_parsers PUBLIC abba_sdk fmt::fmt ${MUPARSER_LIBRARY} ${RE2_LIBRARY})

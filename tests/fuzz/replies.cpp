@@ -1,12 +1,12 @@
 // The input is all that a worker prints. This file takes the place of child_process.cpp.
 
-#include "results/json_text.hpp"
+#include "base/child_process.hpp"
+#include "base/json_text.hpp"
 #include "tests/fuzz/target.hpp"
-#include "tuner/child_process.hpp"
-#include "tuner/errors.hpp"
-#include "tuner/host.hpp"
-#include "tuner/plans.hpp"
-#include "tuner/process_worker.hpp"
+#include "tuner/space/plans.hpp"
+#include "tuner/workers/errors.hpp"
+#include "tuner/workers/host.hpp"
+#include "tuner/workers/process_worker.hpp"
 
 namespace abba::tuner {
 

@@ -1,6 +1,6 @@
 // The input is a space, and after a zero byte what its command prints.
 
-#include "tuner/commands/space.hpp"
+#include "tuner/space/space.hpp"
 
 #include "tests/fuzz/target.hpp"
 

@@ -6,8 +6,8 @@
 #include <boost/math/distributions/students_t.hpp>
 
 #include "tests/lab/support.hpp"
-#include "tuner/compare.hpp"
-#include "tuner/statistics.hpp"
+#include "tuner/jobs/compare.hpp"
+#include "tuner/measure/statistics.hpp"
 
 namespace abba::simulation {
 namespace {

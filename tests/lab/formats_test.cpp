@@ -5,8 +5,8 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
-#include "results/cell_log.hpp"
-#include "results/dispatch_table.hpp"
+#include "results/dispatch/dispatch_table.hpp"
+#include "results/store/cell_log.hpp"
 #include "tests/lab/support.hpp"
 #include "variants/table/json_table.hpp"
 

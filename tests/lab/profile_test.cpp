@@ -3,10 +3,10 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
-#include "results/cell_log.hpp"
-#include "results/trace.hpp"
+#include "results/reports/trace.hpp"
+#include "results/store/cell_log.hpp"
 #include "tests/lab/support.hpp"
-#include "tuner/profile_job.hpp"
+#include "tuner/jobs/profile.hpp"
 
 namespace abba::simulation {
 namespace {

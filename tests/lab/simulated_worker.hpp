@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include "tuner/rig.hpp"
+#include "tuner/workers/restartable_worker.hpp"
 
 namespace abba::simulation {
 

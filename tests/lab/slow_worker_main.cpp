@@ -1,7 +1,7 @@
 // abba-slow-worker FACTOR PROGRAM [ARGUMENT...]: passes requests on to a worker, and multiplies the
 // seconds of each run. It plants a change of known size in a real machine's noise.
 
-#include "tuner/process_worker.hpp"
+#include "tuner/workers/process_worker.hpp"
 
 namespace abba {
 namespace {

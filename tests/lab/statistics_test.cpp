@@ -1,4 +1,4 @@
-#include "tuner/statistics.hpp"
+#include "tuner/measure/statistics.hpp"
 
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>

@@ -4,11 +4,11 @@
 
 #include <filesystem>
 
-#include "results/reports.hpp"
+#include "base/child_process.hpp"
+#include "base/scratch_folder.hpp"
+#include "results/reports/run_report.hpp"
 #include "tests/lab/simulated_worker.hpp"
-#include "tuner/child_process.hpp"
-#include "tuner/scratch_folder.hpp"
-#include "tuner/tune.hpp"
+#include "tuner/jobs/tune.hpp"
 
 namespace abba::simulation {
 

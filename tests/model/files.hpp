@@ -12,8 +12,8 @@
 #include <string>
 #include <vector>
 
+#include "base/scratch_folder.hpp"
 #include "decode/model/model.hpp"
-#include "tuner/scratch_folder.hpp"
 
 namespace abba::decode {
 

@@ -2,7 +2,7 @@
 #include <rapidcheck/gtest.h>
 
 #include "tests/nightly/night_fixture.hpp"
-#include "tuner/nightly/night_file.hpp"
+#include "tuner/jobs/nightly/night_file.hpp"
 
 namespace abba::simulation {
 namespace {

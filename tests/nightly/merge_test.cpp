@@ -1,6 +1,6 @@
-#include "results/merge/merge.hpp"
+#include "results/store/merge.hpp"
 
-#include "results/run_log.hpp"
+#include "results/store/run_log.hpp"
 #include "tests/nightly/night_fixture.hpp"
 
 namespace abba::simulation {

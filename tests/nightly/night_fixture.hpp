@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "tests/lab/support.hpp"
-#include "tuner/branches/git.hpp"
+#include "tuner/git/git.hpp"
 
 namespace abba::simulation {
 

@@ -1,7 +1,7 @@
 #include <csignal>
 
 #include "tests/nightly/night_fixture.hpp"
-#include "tuner/nightly/program.hpp"
+#include "tuner/jobs/nightly/program.hpp"
 
 namespace abba::simulation {
 namespace {

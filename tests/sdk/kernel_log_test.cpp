@@ -1,9 +1,9 @@
-#include "tuner/kernel_log.hpp"
+#include "tuner/workers/kernel_log.hpp"
 
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
 
-#include "tuner/injected_worker.hpp"
+#include "tuner/workers/injected_worker.hpp"
 
 namespace abba::tuner {
 namespace {

@@ -1,4 +1,4 @@
-#include "results/recording.hpp"
+#include "results/exchange/recording.hpp"
 
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>

@@ -4,7 +4,7 @@
 
 #include "tests/lab/support.hpp"
 #include "tests/search/recordings.hpp"
-#include "tuner/replay_worker.hpp"
+#include "tuner/workers/replay_worker.hpp"
 
 namespace abba::recordings {
 namespace {

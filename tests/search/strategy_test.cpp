@@ -3,8 +3,8 @@
 #include <cmath>
 #include <set>
 
-#include "tuner/strategy/guided.hpp"
-#include "tuner/strategy/parameter_space.hpp"
+#include "tuner/search/guided_strategy.hpp"
+#include "tuner/search/parameter_space.hpp"
 
 namespace abba::tuner {
 namespace {

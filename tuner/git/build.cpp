@@ -1,4 +1,4 @@
-#include "tuner/branches/build.hpp"
+#include "tuner/git/build.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -7,8 +7,8 @@
 #include <deque>
 #include <fstream>
 
-#include "tuner/branches/checkout.hpp"
-#include "tuner/child_process.hpp"
+#include "base/child_process.hpp"
+#include "tuner/git/checkout.hpp"
 
 namespace abba::tuner {
 namespace {

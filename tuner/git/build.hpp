@@ -2,9 +2,9 @@
 
 // From git refs to workers, each built in a cached worktree of its own (docs/comparing.md).
 
-#include "tuner/branches/project.hpp"
-#include "tuner/process_worker.hpp"
-#include "tuner/rig.hpp"
+#include "tuner/git/project.hpp"
+#include "tuner/workers/process_worker.hpp"
+#include "tuner/workers/restartable_worker.hpp"
 
 namespace abba::tuner {
 

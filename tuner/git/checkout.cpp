@@ -1,4 +1,4 @@
-#include "tuner/branches/checkout.hpp"
+#include "tuner/git/checkout.hpp"
 
 #include <fmt/format.h>
 

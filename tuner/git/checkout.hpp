@@ -3,8 +3,8 @@
 // Copies a revision out of the user's repository, which is only read. `git worktree add` would
 // write there and run its hooks, so a copy is a repository of its own that borrows the objects.
 
-#include "tuner/branches/git.hpp"
-#include "tuner/branches/worktree_cache.hpp"
+#include "tuner/git/git.hpp"
+#include "tuner/git/worktree_cache.hpp"
 
 namespace abba::tuner {
 

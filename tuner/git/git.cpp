@@ -1,10 +1,10 @@
-#include "tuner/branches/git.hpp"
+#include "tuner/git/git.hpp"
 
 #include <fmt/format.h>
 
 #include <limits>
 
-#include "tuner/child_process.hpp"
+#include "base/child_process.hpp"
 
 namespace abba::tuner {
 

@@ -1,6 +1,6 @@
-#include "tuner/branches/project.hpp"
+#include "tuner/git/project.hpp"
 
-#include "results/typed_file.hpp"
+#include "base/typed_file.hpp"
 
 namespace abba::tuner {
 namespace {

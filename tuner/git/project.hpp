@@ -2,7 +2,7 @@
 
 // abba.json, which says how to build and start a repository's engine (docs/comparing.md).
 
-#include "tuner/branches/git.hpp"
+#include "tuner/git/git.hpp"
 
 namespace abba::tuner {
 

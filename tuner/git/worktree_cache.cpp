@@ -1,4 +1,4 @@
-#include "tuner/branches/worktree_cache.hpp"
+#include "tuner/git/worktree_cache.hpp"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -9,7 +9,7 @@
 #include <system_error>
 #include <vector>
 
-#include "tuner/host.hpp"
+#include "tuner/workers/host.hpp"
 
 namespace abba::tuner {
 namespace {

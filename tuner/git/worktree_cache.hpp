@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <string>
 
-#include "results/descriptor.hpp"
+#include "base/descriptor.hpp"
 
 namespace abba::tuner {
 

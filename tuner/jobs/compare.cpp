@@ -1,4 +1,4 @@
-#include "tuner/compare.hpp"
+#include "tuner/jobs/compare.hpp"
 
 #include <fmt/format.h>
 
@@ -6,9 +6,9 @@
 #include <cmath>
 #include <numbers>
 
-#include "results/comparisons/report.hpp"
-#include "tuner/branches/compared_cell.hpp"
-#include "tuner/job.hpp"
+#include "results/reports/comparison_report.hpp"
+#include "tuner/jobs/compare_one_cell.hpp"
+#include "tuner/jobs/job.hpp"
 
 namespace abba::tuner {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "results/database.hpp"
-#include "tuner/rig.hpp"
+#include "results/store/database.hpp"
+#include "tuner/workers/restartable_worker.hpp"
 
 namespace abba::tuner {
 

@@ -1,14 +1,14 @@
-#include "tuner/branches/compared_cell.hpp"
+#include "tuner/jobs/compare_one_cell.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 
-#include "results/comparisons/report.hpp"
-#include "tuner/branches/site_changes.hpp"
-#include "tuner/longer_decode.hpp"
-#include "tuner/referee.hpp"
+#include "results/reports/comparison_report.hpp"
+#include "tuner/jobs/site_changes.hpp"
+#include "tuner/measure/bit_check.hpp"
+#include "tuner/measure/longer_decode.hpp"
 
 namespace abba::tuner {
 namespace {

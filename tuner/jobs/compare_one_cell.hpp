@@ -1,8 +1,8 @@
 #pragma once
 
-#include "results/comparisons/records.hpp"
-#include "tuner/compare.hpp"
-#include "tuner/comparison.hpp"
+#include "results/store/comparison_records.hpp"
+#include "tuner/jobs/compare.hpp"
+#include "tuner/measure/replicates.hpp"
 
 namespace abba::tuner {
 

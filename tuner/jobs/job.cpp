@@ -1,6 +1,6 @@
-#include "tuner/job.hpp"
+#include "tuner/jobs/job.hpp"
 
-#include "tuner/plans.hpp"
+#include "tuner/space/plans.hpp"
 
 namespace abba::tuner {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "results/run_log.hpp"
-#include "tuner/rig.hpp"
+#include "results/store/run_log.hpp"
+#include "tuner/workers/restartable_worker.hpp"
 
 namespace abba::tuner {
 

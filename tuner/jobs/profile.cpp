@@ -1,4 +1,4 @@
-#include "tuner/profile_job.hpp"
+#include "tuner/jobs/profile.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -8,11 +8,11 @@
 #include <csignal>
 #include <thread>
 
-#include "results/cell_log.hpp"
-#include "tuner/child_process.hpp"
-#include "tuner/job.hpp"
-#include "tuner/kernel_log.hpp"
-#include "tuner/plans.hpp"
+#include "base/child_process.hpp"
+#include "results/store/cell_log.hpp"
+#include "tuner/jobs/job.hpp"
+#include "tuner/space/plans.hpp"
+#include "tuner/workers/kernel_log.hpp"
 
 namespace abba::tuner {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <filesystem>
 
-#include "results/database.hpp"
-#include "tuner/rig.hpp"
+#include "results/store/database.hpp"
+#include "tuner/workers/restartable_worker.hpp"
 
 namespace abba::tuner {
 

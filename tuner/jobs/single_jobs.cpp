@@ -1,11 +1,11 @@
-#include "tuner/single_jobs.hpp"
+#include "tuner/jobs/single_jobs.hpp"
 
 #include <fmt/format.h>
 #include <sys/mman.h>
 
-#include "results/cell_log.hpp"
-#include "tuner/child_process.hpp"
-#include "tuner/job.hpp"
+#include "base/child_process.hpp"
+#include "results/store/cell_log.hpp"
+#include "tuner/jobs/job.hpp"
 
 namespace abba::tuner {
 

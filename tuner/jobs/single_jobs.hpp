@@ -2,9 +2,9 @@
 
 // Jobs that ask one thing of one program, and compare nothing.
 
-#include "results/database.hpp"
-#include "tuner/plans.hpp"
-#include "tuner/rig.hpp"
+#include "results/store/database.hpp"
+#include "tuner/space/plans.hpp"
+#include "tuner/workers/restartable_worker.hpp"
 
 namespace abba::tuner {
 

@@ -1,4 +1,4 @@
-#include "tuner/branches/site_changes.hpp"
+#include "tuner/jobs/site_changes.hpp"
 
 #include <algorithm>
 #include <cmath>

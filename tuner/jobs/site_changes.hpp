@@ -2,8 +2,8 @@
 
 // Which sites differ between two arms: a diagnosis, which never decides a verdict.
 
-#include "results/comparisons/records.hpp"
-#include "tuner/comparison.hpp"
+#include "results/store/comparison_records.hpp"
+#include "tuner/measure/replicates.hpp"
 
 namespace abba::tuner {
 

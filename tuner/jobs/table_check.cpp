@@ -1,4 +1,4 @@
-#include "tuner/table_check.hpp"
+#include "tuner/jobs/table_check.hpp"
 
 #include <fmt/format.h>
 

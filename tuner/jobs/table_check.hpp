@@ -2,7 +2,7 @@
 
 // Whether a dispatch table still describes a worker, and still pays.
 
-#include "tuner/compare.hpp"
+#include "tuner/jobs/compare.hpp"
 
 namespace abba::tuner {
 

@@ -1,13 +1,13 @@
-#include "tuner/tune.hpp"
+#include "tuner/jobs/tune.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
-#include "tuner/finals.hpp"
-#include "tuner/job.hpp"
-#include "tuner/profiling.hpp"
-#include "tuner/search.hpp"
+#include "tuner/jobs/job.hpp"
+#include "tuner/measure/plan_profile.hpp"
+#include "tuner/search/confirmation.hpp"
+#include "tuner/search/search.hpp"
 
 namespace abba::tuner {
 namespace {

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "results/database.hpp"
-#include "tuner/plans.hpp"
-#include "tuner/rig.hpp"
-#include "tuner/strategy.hpp"
+#include "results/store/database.hpp"
+#include "tuner/search/strategy.hpp"
+#include "tuner/space/plans.hpp"
+#include "tuner/workers/restartable_worker.hpp"
 
 namespace abba::tuner {
 

@@ -1,8 +1,8 @@
-#include "tuner/referee.hpp"
+#include "tuner/measure/bit_check.hpp"
 
 #include <fmt/format.h>
 
-#include "tuner/longer_decode.hpp"
+#include "tuner/measure/longer_decode.hpp"
 
 namespace abba::tuner {
 namespace {

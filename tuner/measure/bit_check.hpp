@@ -2,7 +2,7 @@
 
 // Whether a plan computes the right thing, and whether its bits are allowed.
 
-#include "tuner/comparison.hpp"
+#include "tuner/measure/replicates.hpp"
 
 namespace abba::tuner {
 

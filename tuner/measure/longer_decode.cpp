@@ -1,4 +1,4 @@
-#include "tuner/longer_decode.hpp"
+#include "tuner/measure/longer_decode.hpp"
 
 #include <fmt/format.h>
 

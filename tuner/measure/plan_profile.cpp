@@ -1,4 +1,4 @@
-#include "tuner/profiling.hpp"
+#include "tuner/measure/plan_profile.hpp"
 
 #include <fmt/format.h>
 

@@ -2,7 +2,7 @@
 
 // A profiler can disturb later timing in its process, so both functions end the worker they used.
 
-#include "tuner/comparison.hpp"
+#include "tuner/measure/replicates.hpp"
 
 namespace abba::tuner {
 

@@ -1,4 +1,4 @@
-#include "tuner/comparison.hpp"
+#include "tuner/measure/replicates.hpp"
 
 #include <fmt/format.h>
 

@@ -3,10 +3,10 @@
 #include <deque>
 #include <limits>
 
-#include "results/cell_log.hpp"
-#include "tuner/plans.hpp"
-#include "tuner/rig.hpp"
-#include "tuner/statistics.hpp"
+#include "results/store/cell_log.hpp"
+#include "tuner/measure/statistics.hpp"
+#include "tuner/space/plans.hpp"
+#include "tuner/workers/restartable_worker.hpp"
 
 namespace abba::tuner {
 

@@ -1,4 +1,4 @@
-#include "tuner/statistics.hpp"
+#include "tuner/measure/statistics.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "results/records.hpp"
+#include "results/store/records.hpp"
 
 namespace abba::tuner {
 

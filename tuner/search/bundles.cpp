@@ -1,4 +1,4 @@
-#include "tuner/bundles.hpp"
+#include "tuner/search/bundles.hpp"
 
 #include <fmt/format.h>
 

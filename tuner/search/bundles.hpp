@@ -2,7 +2,7 @@
 
 // Proposals that change several sites at once, for gains that no single site shows.
 
-#include "tuner/scoreboard.hpp"
+#include "tuner/search/scoreboard.hpp"
 
 namespace abba::tuner {
 

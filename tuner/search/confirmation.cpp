@@ -1,4 +1,4 @@
-#include "tuner/finals.hpp"
+#include "tuner/search/confirmation.hpp"
 
 #include <fmt/format.h>
 

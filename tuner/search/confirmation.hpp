@@ -2,8 +2,8 @@
 
 // What a tune measures after its search, each on fresh samples and while the budget lasts.
 
-#include "tuner/fallbacks.hpp"
-#include "tuner/profiling.hpp"
+#include "tuner/measure/plan_profile.hpp"
+#include "tuner/search/fallbacks.hpp"
 
 namespace abba::tuner {
 

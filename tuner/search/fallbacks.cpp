@@ -1,4 +1,4 @@
-#include "tuner/fallbacks.hpp"
+#include "tuner/search/fallbacks.hpp"
 
 namespace abba::tuner {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tuner/scoreboard.hpp"
+#include "tuner/search/scoreboard.hpp"
 
 namespace abba::tuner {
 

@@ -1,4 +1,4 @@
-#include "tuner/strategy/gaussian_process.hpp"
+#include "tuner/search/gaussian_process.hpp"
 
 #include <Eigen/Cholesky>
 #include <algorithm>

@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "tuner/strategy/parameter_space.hpp"
+#include "tuner/search/parameter_space.hpp"
 
 namespace abba::tuner {
 

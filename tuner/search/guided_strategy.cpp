@@ -1,11 +1,11 @@
-#include "tuner/strategy/guided.hpp"
+#include "tuner/search/guided_strategy.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <random>
 
-#include "tuner/strategy/gaussian_process.hpp"
+#include "tuner/search/gaussian_process.hpp"
 
 namespace abba::tuner {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tuner/strategy.hpp"
+#include "tuner/search/strategy.hpp"
 
 namespace abba::tuner {
 

@@ -1,4 +1,4 @@
-#include "tuner/strategy/parameter_space.hpp"
+#include "tuner/search/parameter_space.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "tuner/scoreboard.hpp"
+#include "tuner/search/scoreboard.hpp"
 
 namespace abba::tuner {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tuner/referee.hpp"
+#include "tuner/measure/bit_check.hpp"
 
 namespace abba::tuner {
 

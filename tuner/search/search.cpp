@@ -1,12 +1,12 @@
 // The search's outer loop, and changes to several sites at once. contest.cpp has one site's race.
 
-#include "tuner/search.hpp"
+#include "tuner/search/search.hpp"
 
 #include <fmt/format.h>
 
 #include <cmath>
 
-#include "tuner/bundles.hpp"
+#include "tuner/search/bundles.hpp"
 
 namespace abba::tuner {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "tuner/scoreboard.hpp"
-#include "tuner/strategy.hpp"
+#include "tuner/search/scoreboard.hpp"
+#include "tuner/search/strategy.hpp"
 
 namespace abba::tuner {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "tuner/search.hpp"
+#include "tuner/search/search.hpp"
 
 namespace abba::tuner {
 namespace {

@@ -1,4 +1,4 @@
-#include "tuner/strategy.hpp"
+#include "tuner/search/strategy.hpp"
 
 #include <algorithm>
 #include <numeric>

@@ -1,4 +1,4 @@
-#include "tuner/commands/constraint.hpp"
+#include "tuner/space/constraint.hpp"
 
 #include <fmt/format.h>
 #include <muParser.h>

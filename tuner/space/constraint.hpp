@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <span>
 
-#include "results/typed_file.hpp"
+#include "base/typed_file.hpp"
 
 namespace abba::tuner {
 

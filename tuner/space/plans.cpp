@@ -1,4 +1,4 @@
-#include "tuner/plans.hpp"
+#include "tuner/space/plans.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <set>
 
-#include "results/json_text.hpp"
+#include "base/json_text.hpp"
 #include "variants/table/json_table.hpp"
 
 namespace abba::tuner {

@@ -1,4 +1,4 @@
-#include "tuner/commands/space.hpp"
+#include "tuner/space/space.hpp"
 
 #include <fmt/format.h>
 

@@ -2,9 +2,9 @@
 
 // A command, and the parameters to tune it over (docs/your-commands.md).
 
-#include "tuner/commands/constraint.hpp"
-#include "tuner/commands/reading.hpp"
-#include "tuner/commands/template.hpp"
+#include "tuner/space/constraint.hpp"
+#include "tuner/space/template.hpp"
+#include "tuner/workers/command_reading.hpp"
 
 namespace abba::tuner {
 

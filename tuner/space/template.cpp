@@ -1,4 +1,4 @@
-#include "tuner/commands/template.hpp"
+#include "tuner/space/template.hpp"
 
 #include <fmt/format.h>
 

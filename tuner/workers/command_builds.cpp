@@ -1,4 +1,4 @@
-#include "tuner/commands/builds.hpp"
+#include "tuner/workers/command_builds.hpp"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -11,8 +11,8 @@
 #include <sstream>
 #include <thread>
 
-#include "tuner/branches/worktree_cache.hpp"
-#include "tuner/host.hpp"
+#include "tuner/git/worktree_cache.hpp"
+#include "tuner/workers/host.hpp"
 
 namespace abba::tuner {
 namespace {

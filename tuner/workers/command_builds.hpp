@@ -1,7 +1,7 @@
 #pragma once
 
-#include "tuner/commands/execution.hpp"
-#include "tuner/commands/space.hpp"
+#include "tuner/space/space.hpp"
+#include "tuner/workers/command_execution.hpp"
 
 namespace abba::tuner {
 

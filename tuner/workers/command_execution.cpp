@@ -1,4 +1,4 @@
-#include "tuner/commands/execution.hpp"
+#include "tuner/workers/command_execution.hpp"
 
 #include <fmt/format.h>
 #include <sys/prctl.h>
@@ -9,8 +9,8 @@
 #include <sstream>
 #include <thread>
 
-#include "tuner/errors.hpp"
-#include "tuner/host.hpp"
+#include "tuner/workers/errors.hpp"
+#include "tuner/workers/host.hpp"
 
 namespace abba::tuner {
 namespace {

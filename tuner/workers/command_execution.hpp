@@ -1,7 +1,7 @@
 #pragma once
 
-#include "tuner/child_process.hpp"
-#include "tuner/commands/reading.hpp"
+#include "base/child_process.hpp"
+#include "tuner/workers/command_reading.hpp"
 
 namespace abba::tuner {
 

@@ -1,4 +1,4 @@
-#include "tuner/commands/reading.hpp"
+#include "tuner/workers/command_reading.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <array>
 
+#include "base/typed_file.hpp"
 #include "results/exchange/benchmark_output.hpp"
-#include "results/typed_file.hpp"
 
 namespace abba::tuner {
 namespace {

@@ -4,7 +4,7 @@
 #include <deque>
 #include <utility>
 
-#include "results/records.hpp"
+#include "results/store/records.hpp"
 
 namespace abba::tuner {
 

@@ -1,4 +1,4 @@
-#include "tuner/commands/command_worker.hpp"
+#include "tuner/workers/command_worker.hpp"
 
 #include <fmt/format.h>
 
@@ -6,7 +6,7 @@
 #include <thread>
 #include <unordered_map>
 
-#include "tuner/commands/builds.hpp"
+#include "tuner/workers/command_builds.hpp"
 
 namespace abba::tuner {
 namespace {

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "tuner/commands/shared_runs.hpp"
-#include "tuner/commands/space.hpp"
-#include "tuner/process_worker.hpp"
-#include "tuner/rig.hpp"
+#include "tuner/space/space.hpp"
+#include "tuner/workers/command_runs.hpp"
+#include "tuner/workers/process_worker.hpp"
+#include "tuner/workers/restartable_worker.hpp"
 
 namespace abba::tuner {
 

@@ -1,10 +1,10 @@
-#include "tuner/host.hpp"
+#include "tuner/workers/host.hpp"
 
 #include <chrono>
 #include <csignal>
 #include <thread>
 
-#include "tuner/errors.hpp"
+#include "tuner/workers/errors.hpp"
 
 namespace abba::tuner {
 namespace {

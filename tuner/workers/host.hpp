@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "results/host_lock.hpp"
+#include "base/host_lock.hpp"
 
 namespace abba::tuner {
 

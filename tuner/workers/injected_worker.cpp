@@ -1,9 +1,9 @@
-#include "tuner/injected_worker.hpp"
+#include "tuner/workers/injected_worker.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "tuner/kernel_log.hpp"
+#include "tuner/workers/kernel_log.hpp"
 
 namespace abba::tuner {
 namespace {

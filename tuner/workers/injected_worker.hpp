@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "tuner/rig.hpp"
+#include "tuner/workers/restartable_worker.hpp"
 
 namespace abba::tuner {
 

@@ -1,4 +1,4 @@
-#include "tuner/kernel_log.hpp"
+#include "tuner/workers/kernel_log.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -8,10 +8,10 @@
 #include <fstream>
 #include <thread>
 
-#include "results/descriptor.hpp"
-#include "results/json_text.hpp"
-#include "tuner/child_process.hpp"
-#include "tuner/host.hpp"
+#include "base/child_process.hpp"
+#include "base/descriptor.hpp"
+#include "base/json_text.hpp"
+#include "tuner/workers/host.hpp"
 
 namespace abba::tuner {
 namespace {

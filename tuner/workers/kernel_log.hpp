@@ -5,8 +5,8 @@
 #include <filesystem>
 #include <set>
 
+#include "base/scratch_folder.hpp"
 #include "sdk/worker.hpp"
-#include "tuner/scratch_folder.hpp"
 
 namespace abba::tuner {
 

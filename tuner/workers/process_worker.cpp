@@ -1,11 +1,11 @@
-#include "tuner/process_worker.hpp"
+#include "tuner/workers/process_worker.hpp"
 
 #include <fmt/format.h>
 
-#include "results/json_text.hpp"
-#include "tuner/child_process.hpp"
-#include "tuner/errors.hpp"
-#include "tuner/host.hpp"
+#include "base/child_process.hpp"
+#include "base/json_text.hpp"
+#include "tuner/workers/errors.hpp"
+#include "tuner/workers/host.hpp"
 
 namespace abba::tuner {
 namespace {

@@ -1,4 +1,4 @@
-#include "tuner/replay_worker.hpp"
+#include "tuner/workers/replay_worker.hpp"
 
 #include <fmt/format.h>
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "results/recording.hpp"
-#include "tuner/rig.hpp"
+#include "results/exchange/recording.hpp"
+#include "tuner/workers/restartable_worker.hpp"
 
 namespace abba::tuner {
 

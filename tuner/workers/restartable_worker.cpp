@@ -1,11 +1,11 @@
-#include "tuner/rig.hpp"
+#include "tuner/workers/restartable_worker.hpp"
 
 #include <fmt/format.h>
 
 #include <cmath>
 #include <future>
 
-#include "tuner/plans.hpp"
+#include "tuner/space/plans.hpp"
 
 namespace abba::tuner {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "tuner/errors.hpp"
-#include "tuner/host.hpp"
+#include "tuner/workers/errors.hpp"
+#include "tuner/workers/host.hpp"
 
 namespace abba::tuner {
 

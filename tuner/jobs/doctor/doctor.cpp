@@ -1,13 +1,13 @@
-#include "tuner/doctor/doctor.hpp"
+#include "tuner/jobs/doctor/doctor.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
-#include "tuner/doctor/wire.hpp"
-#include "tuner/plans.hpp"
-#include "tuner/referee.hpp"
-#include "tuner/statistics.hpp"
+#include "tuner/jobs/doctor/wire.hpp"
+#include "tuner/measure/bit_check.hpp"
+#include "tuner/measure/statistics.hpp"
+#include "tuner/space/plans.hpp"
 
 namespace abba::tuner {
 namespace {

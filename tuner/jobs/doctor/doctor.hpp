@@ -1,8 +1,8 @@
 #pragma once
 
-#include "tuner/doctor/finding.hpp"
-#include "tuner/process_worker.hpp"
-#include "tuner/rig.hpp"
+#include "tuner/jobs/doctor/finding.hpp"
+#include "tuner/workers/process_worker.hpp"
+#include "tuner/workers/restartable_worker.hpp"
 
 namespace abba::tuner {
 

@@ -1,10 +1,10 @@
-#include "tuner/doctor/wire.hpp"
+#include "tuner/jobs/doctor/wire.hpp"
 
 #include <fmt/format.h>
 
-#include "results/json_text.hpp"
-#include "tuner/child_process.hpp"
-#include "tuner/host.hpp"
+#include "base/child_process.hpp"
+#include "base/json_text.hpp"
+#include "tuner/workers/host.hpp"
 
 namespace abba::tuner {
 namespace {

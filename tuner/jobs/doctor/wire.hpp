@@ -1,7 +1,7 @@
 #pragma once
 
-#include "tuner/doctor/finding.hpp"
-#include "tuner/process_worker.hpp"
+#include "tuner/jobs/doctor/finding.hpp"
+#include "tuner/workers/process_worker.hpp"
 
 namespace abba::tuner {
 

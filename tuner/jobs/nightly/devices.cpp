@@ -1,12 +1,12 @@
-#include "tuner/nightly/devices.hpp"
+#include "tuner/jobs/nightly/devices.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <sstream>
 
-#include "results/night/night_log.hpp"
-#include "tuner/nightly/program.hpp"
+#include "results/store/night_log.hpp"
+#include "tuner/jobs/nightly/program.hpp"
 
 namespace abba::tuner {
 namespace {

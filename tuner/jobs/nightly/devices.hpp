@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tuner/nightly/night_file.hpp"
+#include "tuner/jobs/nightly/night_file.hpp"
 
 namespace abba::tuner {
 

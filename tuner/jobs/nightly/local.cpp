@@ -1,4 +1,4 @@
-#include "tuner/nightly/local.hpp"
+#include "tuner/jobs/nightly/local.hpp"
 
 #include <fmt/format.h>
 

@@ -1,11 +1,11 @@
-#include "tuner/nightly/night.hpp"
+#include "tuner/jobs/nightly/night.hpp"
 
 #include <fmt/format.h>
 
-#include "tuner/job.hpp"
-#include "tuner/nightly/local.hpp"
-#include "tuner/nightly/planner.hpp"
-#include "tuner/nightly/slurm.hpp"
+#include "tuner/jobs/job.hpp"
+#include "tuner/jobs/nightly/local.hpp"
+#include "tuner/jobs/nightly/planner.hpp"
+#include "tuner/jobs/nightly/slurm.hpp"
 
 namespace abba::tuner {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "results/database.hpp"
-#include "tuner/host.hpp"
-#include "tuner/nightly/night_file.hpp"
+#include "results/store/database.hpp"
+#include "tuner/jobs/nightly/night_file.hpp"
+#include "tuner/workers/host.hpp"
 
 namespace abba::tuner {
 

@@ -1,11 +1,11 @@
-#include "tuner/nightly/night_file.hpp"
+#include "tuner/jobs/nightly/night_file.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>
 
-#include "results/typed_file.hpp"
+#include "base/typed_file.hpp"
 
 namespace abba::tuner {
 namespace {

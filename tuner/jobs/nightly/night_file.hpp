@@ -2,9 +2,9 @@
 
 // nightly.json (docs/nightly.md).
 
-#include "results/json_text.hpp"
-#include "results/records.hpp"
-#include "tuner/branches/git.hpp"
+#include "base/json_text.hpp"
+#include "results/store/records.hpp"
+#include "tuner/git/git.hpp"
 
 namespace abba::tuner {
 

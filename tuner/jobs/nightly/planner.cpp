@@ -1,4 +1,4 @@
-#include "tuner/nightly/planner.hpp"
+#include "tuner/jobs/nightly/planner.hpp"
 
 #include <fmt/format.h>
 

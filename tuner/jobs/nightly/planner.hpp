@@ -1,7 +1,7 @@
 #pragma once
 
-#include "tuner/branches/build.hpp"
-#include "tuner/nightly/task.hpp"
+#include "tuner/git/build.hpp"
+#include "tuner/jobs/nightly/task.hpp"
 
 namespace abba::tuner {
 

@@ -1,10 +1,10 @@
-#include "tuner/nightly/program.hpp"
+#include "tuner/jobs/nightly/program.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "tuner/child_process.hpp"
-#include "tuner/host.hpp"
+#include "base/child_process.hpp"
+#include "tuner/workers/host.hpp"
 
 namespace abba::tuner {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tuner/branches/git.hpp"
+#include "tuner/git/git.hpp"
 
 namespace abba::tuner {
 

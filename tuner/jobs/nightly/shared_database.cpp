@@ -1,9 +1,9 @@
-#include "tuner/nightly/shared_database.hpp"
+#include "tuner/jobs/nightly/shared_database.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "results/descriptor.hpp"
+#include "base/descriptor.hpp"
 
 namespace abba::tuner {
 

@@ -2,8 +2,8 @@
 
 #include <filesystem>
 
-#include "results/database.hpp"
-#include "tuner/scratch_folder.hpp"
+#include "base/scratch_folder.hpp"
+#include "results/store/database.hpp"
 
 namespace abba::tuner {
 

@@ -1,4 +1,4 @@
-#include "tuner/nightly/slurm.hpp"
+#include "tuner/jobs/nightly/slurm.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -10,11 +10,11 @@
 #include <fstream>
 #include <thread>
 
-#include "results/merge/merge.hpp"
-#include "tuner/errors.hpp"
-#include "tuner/nightly/program.hpp"
-#include "tuner/nightly/shared_database.hpp"
-#include "tuner/nightly/slurm_task.hpp"
+#include "results/store/merge.hpp"
+#include "tuner/jobs/nightly/program.hpp"
+#include "tuner/jobs/nightly/shared_database.hpp"
+#include "tuner/jobs/nightly/slurm_task.hpp"
+#include "tuner/workers/errors.hpp"
 
 namespace abba::tuner {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "tuner/nightly/night.hpp"
-#include "tuner/nightly/task.hpp"
+#include "tuner/jobs/nightly/night.hpp"
+#include "tuner/jobs/nightly/task.hpp"
 
 namespace abba::tuner {
 

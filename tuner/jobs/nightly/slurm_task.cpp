@@ -1,11 +1,11 @@
-#include "tuner/nightly/slurm_task.hpp"
+#include "tuner/jobs/nightly/slurm_task.hpp"
 
 #include <fmt/format.h>
 
 #include <condition_variable>
 #include <thread>
 
-#include "tuner/nightly/shared_database.hpp"
+#include "tuner/jobs/nightly/shared_database.hpp"
 
 namespace abba::tuner {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tuner/nightly/task.hpp"
+#include "tuner/jobs/nightly/task.hpp"
 
 namespace abba::tuner {
 

@@ -1,14 +1,14 @@
-#include "tuner/nightly/task.hpp"
+#include "tuner/jobs/nightly/task.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
-#include "results/run_log.hpp"
-#include "tuner/compare.hpp"
-#include "tuner/process_worker.hpp"
-#include "tuner/strategy/guided.hpp"
-#include "tuner/tune.hpp"
+#include "results/store/run_log.hpp"
+#include "tuner/jobs/compare.hpp"
+#include "tuner/jobs/tune.hpp"
+#include "tuner/search/guided_strategy.hpp"
+#include "tuner/workers/process_worker.hpp"
 
 namespace abba::tuner {
 namespace {

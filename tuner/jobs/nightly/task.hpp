@@ -3,9 +3,9 @@
 // The work on one cell of a night: a tune, and then tonight's plan against each older side. A task
 // is plain data, so that it can run on another machine.
 
-#include "results/night/night_log.hpp"
-#include "tuner/host.hpp"
-#include "tuner/nightly/devices.hpp"
+#include "results/store/night_log.hpp"
+#include "tuner/jobs/nightly/devices.hpp"
+#include "tuner/workers/host.hpp"
 
 namespace abba::tuner {
 
