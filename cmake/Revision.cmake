@@ -1,4 +1,4 @@
-# A script. Writes decode/revision.hpp's function to OUTPUT, from the checkout at SOURCE. The file is
+# A script. Writes revision.hpp's function to OUTPUT, from the checkout at SOURCE. The file is
 # touched only when its text changes.
 
 set(commit "")
@@ -13,7 +13,7 @@ if(EXISTS "${SOURCE}/.git")
   endif()
 endif()
 file(CONFIGURE OUTPUT "${OUTPUT}" CONTENT [[
-#include "decode/revision.hpp"
+#include "decode/worker/revision.hpp"
 
 abba::decode::Revision abba::decode::revision() { return {"@commit@", @dirty@}; }
 ]] @ONLY)

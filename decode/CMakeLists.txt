@@ -4,11 +4,14 @@ find_package(fmt REQUIRED)
 
 # The model's step on a device, with no protocol.
 abba_library(abba_step
-  UNIT paged_cache.cpp schedule.cpp sites.cpp state.cpp step.cpp tasks.cpp weights.cpp
+  UNIT
+    memory/paged_cache.cpp memory/state.cpp memory/weights.cpp
+    step/schedule.cpp step/sites.cpp step/step.cpp step/tasks.cpp
   PUBLIC abba_model abba_variants fmt::fmt)
 
 # Steps replayed and hashed: all that a production build may have of the decoder.
-abba_library(abba_decode UNIT decoder.cpp engine.cpp executable.cpp transcript.cpp
+abba_library(abba_decode
+  UNIT run/decoder.cpp run/engine.cpp run/executable.cpp run/transcript.cpp
   PUBLIC abba_step)
 if(ABBA_TABLE)
   return()
@@ -24,20 +27,22 @@ add_custom_target(abba_revision
 
 abba_library(abba_decoder
   SOURCES "${revision}"
-  UNIT instance.cpp profiling.cpp runtime_cpu.cpp worker.cpp workload.cpp
+  UNIT
+    run/profiling.cpp run/runtime_cpu.cpp
+    worker/instance.cpp worker/worker.cpp worker/workload.cpp
   PUBLIC abba_decode abba_sdk
   PRIVATE abba_checks)
 target_compile_definitions(abba_decoder PRIVATE
   ABBA_PROCESSOR="${CMAKE_SYSTEM_PROCESSOR}"
   ABBA_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
 if(ABBA_HAS_CUDA)
-  target_sources(abba_decoder PRIVATE runtime_cuda.cpp)
+  target_sources(abba_decoder PRIVATE run/runtime_cuda.cpp)
   target_link_libraries(abba_decoder PRIVATE abba_profiler)
   target_compile_definitions(abba_decoder PRIVATE
     ABBA_CUDA_COMPILER="nvcc ${CMAKE_CUDA_COMPILER_VERSION}")
 endif()
 
-abba_program(abba-decode SOURCES main.cpp PRIVATE abba_decoder CLI11::CLI11)
-set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O1)
+abba_program(abba-decode SOURCES worker/main.cpp PRIVATE abba_decoder CLI11::CLI11)
+set_source_files_properties(worker/main.cpp PROPERTIES COMPILE_OPTIONS -O1)
 
 add_subdirectory(bench)

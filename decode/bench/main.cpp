@@ -7,7 +7,7 @@
 
 #include "decode/bench/rotation.hpp"
 #include "decode/bench/traffic.hpp"
-#include "decode/runtime.hpp"
+#include "decode/run/runtime.hpp"
 #include "kernels/common/require.hpp"
 
 namespace abba::bench {

@@ -2,7 +2,7 @@
 
 // Copies of one call's arguments, enough that each has left the cache before its next turn.
 
-#include "decode/schedule.hpp"
+#include "decode/step/schedule.hpp"
 #include "variants/checks/stage.hpp"
 
 namespace abba::bench {

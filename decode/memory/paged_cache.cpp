@@ -1,4 +1,4 @@
-#include "decode/paged_cache.hpp"
+#include "decode/memory/paged_cache.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -6,7 +6,7 @@
 // translates its columns to physical pages. Under a window, a sequence's virtual pages map onto a
 // ring of physical ones.
 
-#include "decode/arena.hpp"
+#include "decode/memory/arena.hpp"
 #include "decode/model/model.hpp"
 #include "kernels/common/paging.hpp"
 #include "kernels/translate/translate.hpp"

@@ -1,4 +1,4 @@
-#include "decode/state.hpp"
+#include "decode/memory/state.hpp"
 
 #include <algorithm>
 #include <utility>

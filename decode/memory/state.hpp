@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "decode/cell.hpp"
-#include "decode/paged_cache.hpp"
+#include "decode/memory/paged_cache.hpp"
 
 namespace abba::decode {
 

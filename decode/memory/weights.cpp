@@ -1,4 +1,4 @@
-#include "decode/weights.hpp"
+#include "decode/memory/weights.hpp"
 
 #include <algorithm>
 

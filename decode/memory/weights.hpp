@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "decode/arena.hpp"
+#include "decode/memory/arena.hpp"
 #include "decode/model/model.hpp"
 
 namespace abba::decode {

@@ -1,4 +1,4 @@
-#include "decode/decoder.hpp"
+#include "decode/run/decoder.hpp"
 
 #include <algorithm>
 

@@ -2,7 +2,7 @@
 
 // A plan made executable on one state: it takes in prompts and steps, and counts what they move.
 
-#include "decode/executable.hpp"
+#include "decode/run/executable.hpp"
 
 namespace abba::decode {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "decode/decoder.hpp"
-#include "decode/transcript.hpp"
+#include "decode/run/decoder.hpp"
+#include "decode/run/transcript.hpp"
 
 namespace abba::decode {
 

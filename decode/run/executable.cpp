@@ -1,4 +1,4 @@
-#include "decode/executable.hpp"
+#include "decode/run/executable.hpp"
 
 #ifdef ABBA_HAS_CUDA
 #include "kernels/common/cuda_error.hpp"

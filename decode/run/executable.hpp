@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "decode/schedule.hpp"
+#include "decode/step/schedule.hpp"
 
 namespace abba::decode {
 

@@ -1,4 +1,4 @@
-#include "decode/profiling.hpp"
+#include "decode/run/profiling.hpp"
 
 #include <algorithm>
 

@@ -2,7 +2,7 @@
 
 // What a profile needs of a schedule, on any back end.
 
-#include "decode/runtime.hpp"
+#include "decode/run/runtime.hpp"
 
 namespace abba::decode {
 

@@ -6,7 +6,7 @@
 #include <functional>
 #include <memory>
 
-#include "decode/executable.hpp"
+#include "decode/run/executable.hpp"
 #include "sdk/worker.hpp"
 
 namespace abba::decode {

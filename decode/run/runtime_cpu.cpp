@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <chrono>
 
-#include "decode/runtime.hpp"
+#include "decode/run/runtime.hpp"
 #include "kernels/device/backends.hpp"
 
 namespace abba::decode {

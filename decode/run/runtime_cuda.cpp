@@ -1,6 +1,6 @@
 #include <set>
 
-#include "decode/runtime.hpp"
+#include "decode/run/runtime.hpp"
 #include "kernels/common/cuda_error.hpp"
 #include "profiler/counters.hpp"
 #include "profiler/device_monitor.hpp"

@@ -1,4 +1,4 @@
-#include "decode/transcript.hpp"
+#include "decode/run/transcript.hpp"
 
 #define XXH_INLINE_ALL  // so that users of the installed library link no xxHash
 #include <xxhash.h>

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "decode/state.hpp"
+#include "decode/memory/state.hpp"
 
 namespace abba::decode {
 

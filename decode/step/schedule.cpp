@@ -1,8 +1,8 @@
-#include "decode/schedule.hpp"
+#include "decode/step/schedule.hpp"
 
 #include <algorithm>
 
-#include "decode/tasks.hpp"
+#include "decode/step/tasks.hpp"
 
 namespace abba::decode {
 namespace {

@@ -2,7 +2,7 @@
 
 // A pass under a plan: every call with its variant, and its weights in that variant's order.
 
-#include "decode/sites.hpp"
+#include "decode/step/sites.hpp"
 #include "variants/registry.hpp"
 
 namespace abba::decode {

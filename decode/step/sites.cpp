@@ -1,4 +1,4 @@
-#include "decode/sites.hpp"
+#include "decode/step/sites.hpp"
 
 #include <algorithm>
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "decode/step.hpp"
+#include "decode/step/step.hpp"
 
 namespace abba::decode {
 

@@ -1,4 +1,4 @@
-#include "decode/step.hpp"
+#include "decode/step/step.hpp"
 
 #include <algorithm>
 #include <map>

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "decode/state.hpp"
-#include "decode/weights.hpp"
+#include "decode/memory/state.hpp"
+#include "decode/memory/weights.hpp"
 #include "variants/call.hpp"
 
 namespace abba::decode {

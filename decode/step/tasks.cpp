@@ -1,4 +1,4 @@
-#include "decode/tasks.hpp"
+#include "decode/step/tasks.hpp"
 
 #include "kernels/chain/chain.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "decode/schedule.hpp"
+#include "decode/step/schedule.hpp"
 
 namespace abba::decode {
 

@@ -1,11 +1,11 @@
-#include "decode/instance.hpp"
+#include "decode/worker/instance.hpp"
 
 #include <algorithm>
 #include <cstring>
 #include <fstream>
 
-#include "decode/profiling.hpp"
-#include "decode/transcript.hpp"
+#include "decode/run/profiling.hpp"
+#include "decode/run/transcript.hpp"
 
 namespace abba::decode {
 namespace {

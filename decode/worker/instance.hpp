@@ -2,8 +2,8 @@
 
 // What a handle names: one plan of a workload, freshly compiled.
 
-#include "decode/decoder.hpp"
-#include "decode/workload.hpp"
+#include "decode/run/decoder.hpp"
+#include "decode/worker/workload.hpp"
 
 namespace abba::decode {
 

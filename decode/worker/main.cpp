@@ -1,6 +1,6 @@
 #include <CLI/CLI.hpp>
 
-#include "decode/worker.hpp"
+#include "decode/worker/worker.hpp"
 
 int main(int argc, char** argv) try {
   CLI::App app("abba's built-in decoder: a worker that answers JSON lines on its standard input.");

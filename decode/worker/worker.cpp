@@ -1,7 +1,7 @@
-#include "decode/worker.hpp"
+#include "decode/worker/worker.hpp"
 
-#include "decode/instance.hpp"
-#include "decode/revision.hpp"
+#include "decode/worker/instance.hpp"
+#include "decode/worker/revision.hpp"
 #include "variants/checks/checks.hpp"
 
 namespace abba::decode {

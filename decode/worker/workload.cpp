@@ -1,4 +1,4 @@
-#include "decode/workload.hpp"
+#include "decode/worker/workload.hpp"
 
 #include <fmt/ranges.h>
 

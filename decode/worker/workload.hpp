@@ -2,7 +2,7 @@
 
 // A cell of a model on a device: what all the instances of its plans share.
 
-#include "decode/runtime.hpp"
+#include "decode/run/runtime.hpp"
 
 namespace abba::decode {
 

@@ -7,7 +7,7 @@
 #include <fstream>
 #include <set>
 
-#include "decode/worker.hpp"
+#include "decode/worker/worker.hpp"
 #include "kernels/device/backends.hpp"
 #include "tests/support/gpu.hpp"
 

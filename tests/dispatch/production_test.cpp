@@ -5,7 +5,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "decode/sites.hpp"
+#include "decode/step/sites.hpp"
 #include "variants/dispatch.hpp"
 
 namespace abba {
