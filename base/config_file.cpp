@@ -1,4 +1,4 @@
-#include "base/typed_file.hpp"
+#include "base/config_file.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -14,7 +14,7 @@
 
 namespace abba::results {
 
-struct TypedValue::Node {
+struct ConfigValue::Node {
   std::string key;
   int line = 1;
   Json value;  // A list or an object is empty here, and has children.
@@ -24,7 +24,7 @@ struct TypedValue::Node {
 
 namespace {
 
-using Node = TypedValue::Node;
+using Node = ConfigValue::Node;
 
 [[noreturn]] void refuse_line(const std::string& file, int line, std::string_view why) {
   throw std::invalid_argument(fmt::format("{}, line {}: {}", file, line, why));
@@ -161,41 +161,41 @@ std::optional<double> measure(std::string_view text,
 
 }  // namespace
 
-TypedValue::TypedValue(std::shared_ptr<const Node> node, std::string file, std::string path)
+ConfigValue::ConfigValue(std::shared_ptr<const Node> node, std::string file, std::string path)
     : node_(std::move(node)), file_(std::move(file)), path_(std::move(path)) {}
 
-TypedValue TypedValue::child(const Node& node, const std::string& step) const {
+ConfigValue ConfigValue::child(const Node& node, const std::string& step) const {
   return {
       {node_, &node}, file_, path_ + (path_.empty() || step.starts_with('[') ? "" : ".") + step};
 }
 
-TypedValue::operator bool() const { return !node_->value.is_null(); }
-bool TypedValue::is_text() const { return node_->value.is_string(); }
-bool TypedValue::is_list() const { return node_->value.is_array(); }
-bool TypedValue::is_object() const { return node_->value.is_object(); }
-const std::string& TypedValue::key() const { return node_->key; }
-Json TypedValue::json() const { return json_of(*node_); }
+ConfigValue::operator bool() const { return !node_->value.is_null(); }
+bool ConfigValue::is_text() const { return node_->value.is_string(); }
+bool ConfigValue::is_list() const { return node_->value.is_array(); }
+bool ConfigValue::is_object() const { return node_->value.is_object(); }
+const std::string& ConfigValue::key() const { return node_->key; }
+Json ConfigValue::json() const { return json_of(*node_); }
 
-void TypedValue::refuse(std::string_view why) const {
+void ConfigValue::refuse(std::string_view why) const {
   refuse_line(file_, node_->line,
               fmt::format("{:.200} {}", path_.empty() ? "the file" : path_, why));
 }
 
-void TypedValue::refuse_type(std::string_view wanted) const {
+void ConfigValue::refuse_type(std::string_view wanted) const {
   if (!*this) refuse(fmt::format("is missing; it takes {}", wanted));
   refuse(fmt::format("takes {}, not {:.100}", wanted, to_text(json())));
 }
 
-void TypedValue::allow_keys(const Words& keys) const {
+void ConfigValue::allow_keys(const Words& keys) const {
   if (!is_object()) refuse_type(fmt::format("an object with the keys {}", fmt::join(keys, ", ")));
-  for (const TypedValue& member : members()) {
+  for (const ConfigValue& member : members()) {
     if (std::find(keys.begin(), keys.end(), member.key()) != keys.end()) continue;
     member.refuse(fmt::format("is not a known key; the nearest is '{}' (of {})",
                               nearest_word(member.key(), keys), fmt::join(keys, ", ")));
   }
 }
 
-TypedValue TypedValue::operator[](std::string_view key) const {
+ConfigValue ConfigValue::operator[](std::string_view key) const {
   if (*this && !is_object()) refuse_type("an object");
   for (const Node& node : node_->children) {
     if (node.key == key) return child(node, node.key);
@@ -204,17 +204,17 @@ TypedValue TypedValue::operator[](std::string_view key) const {
   return {absent, file_, child(*absent, absent->key).path_};
 }
 
-std::vector<TypedValue> TypedValue::members() const {
+std::vector<ConfigValue> ConfigValue::members() const {
   if (*this && !is_object()) refuse_type("an object");
-  std::vector<TypedValue> members;
+  std::vector<ConfigValue> members;
   members.reserve(node_->children.size());
   for (const Node& node : node_->children) members.push_back(child(node, node.key.substr(0, 200)));
   return members;
 }
 
-std::vector<TypedValue> TypedValue::items() const {
+std::vector<ConfigValue> ConfigValue::items() const {
   if (*this && !is_list()) return {*this};
-  std::vector<TypedValue> items;
+  std::vector<ConfigValue> items;
   items.reserve(node_->children.size());
   for (const Node& node : node_->children) {
     items.push_back(child(node, fmt::format("[{}]", items.size())));
@@ -222,7 +222,7 @@ std::vector<TypedValue> TypedValue::items() const {
   return items;
 }
 
-std::string TypedValue::text() const {
+std::string ConfigValue::text() const {
   if (!is_text() || node_->spelling.empty()) refuse_type("a text in quotes");
   // Commands that are copied from a page have them, and a shell does not split words there.
   if (node_->spelling.find("\xc2\xa0") != std::string::npos) {
@@ -231,7 +231,7 @@ std::string TypedValue::text() const {
   return node_->spelling;
 }
 
-std::string TypedValue::choice(const Words& words) const {
+std::string ConfigValue::choice(const Words& words) const {
   const std::string wanted = fmt::format("one of {}", fmt::join(words, ", "));
   if (!is_text()) refuse_type(wanted);
   const std::string& word = node_->spelling;
@@ -240,17 +240,17 @@ std::string TypedValue::choice(const Words& words) const {
                      nearest_word(word, words)));
 }
 
-std::string TypedValue::spelling() const {
+std::string ConfigValue::spelling() const {
   if (!*this || node_->value.is_structured()) refuse_type("a text or a number");
   return node_->spelling;
 }
 
-bool TypedValue::flag() const {
+bool ConfigValue::flag() const {
   if (!node_->value.is_boolean()) refuse_type("true or false");
   return node_->value.get<bool>();
 }
 
-int64_t TypedValue::count(int64_t least, int64_t most) const {
+int64_t ConfigValue::count(int64_t least, int64_t most) const {
   const std::string& text = node_->spelling;
   int64_t count = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
@@ -261,43 +261,44 @@ int64_t TypedValue::count(int64_t least, int64_t most) const {
                   : fmt::format("a whole number from {} to {}", least, most));
 }
 
-double TypedValue::number() const {
+double ConfigValue::number() const {
   if (!node_->value.is_number()) refuse_type("a number");
   return node_->value.get<double>();
 }
 
-double TypedValue::seconds() const {
+double ConfigValue::seconds() const {
   if (const auto seconds = parse_duration(node_->spelling)) return *seconds;
   refuse_type(kDurationWanted);
 }
 
-double TypedValue::fraction() const {
+double ConfigValue::fraction() const {
   if (const auto share = parse_percentage(node_->spelling)) return *share;
   refuse_type(kPercentageWanted);
 }
 
-TypedValue parse_typed(std::string_view text, const std::string& file) {
+ConfigValue parse_config(std::string_view text, const std::string& file) {
   if (text.find('\0') != text.npos) {
     throw std::invalid_argument(file + ": not UTF-8 text (UTF-16, perhaps); save it as UTF-8");
   }
   if (text.empty()) throw std::invalid_argument(file + ": the file is empty");
-  if (text.size() > kMostTypedBytes) {
-    throw std::invalid_argument(fmt::format("{}: larger than {} MiB", file, kMostTypedBytes >> 20));
+  if (text.size() > kMostConfigBytes) {
+    throw std::invalid_argument(
+        fmt::format("{}: larger than {} MiB", file, kMostConfigBytes >> 20));
   }
   return {std::make_shared<const Node>(TreeBuilder(text, file).build()), file, ""};
 }
 
-TypedValue read_typed_file(const std::filesystem::path& path) {
+ConfigValue read_config_file(const std::filesystem::path& path) {
   std::string text;
   try {
-    text = read_text_file(path, kMostTypedBytes);
+    text = read_text_file(path, kMostConfigBytes);
   } catch (const std::invalid_argument& error) {
     throw std::invalid_argument(fmt::format("{}: {}", path.string(), error.what()));
   }
-  return parse_typed(text, path.string());
+  return parse_config(text, path.string());
 }
 
-std::string nearest_word(std::string_view word, const TypedValue::Words& words) {
+std::string nearest_word(std::string_view word, const ConfigValue::Words& words) {
   word = word.substr(0, 100);
   const auto nearest = std::ranges::min_element(
       words, {}, [&](const std::string& other) { return edits_between(word, other); });

@@ -12,10 +12,10 @@
 
 namespace abba::results {
 
-inline constexpr size_t kMostTypedBytes = size_t{1} << 20;
+inline constexpr size_t kMostConfigBytes = size_t{1} << 20;
 
 // A value in such a file, or the place of a key that was left out. Cheap to copy.
-class TypedValue {
+class ConfigValue {
  public:
   using Words = std::vector<std::string>;
   struct Node;
@@ -28,11 +28,11 @@ class TypedValue {
 
   // Refuses all but an object with no other keys than these, and names the nearest.
   void allow_keys(const Words& keys) const;
-  TypedValue operator[](std::string_view key) const;
+  ConfigValue operator[](std::string_view key) const;
   // An object's values in the file's order; none if it was left out.
-  std::vector<TypedValue> members() const;
+  std::vector<ConfigValue> members() const;
   // A list's values. Any other value stands for a list of one; none if it was left out.
-  std::vector<TypedValue> items() const;
+  std::vector<ConfigValue> items() const;
   const std::string& key() const;
 
   std::string text() const;  // Not empty, and with no null character.
@@ -50,9 +50,9 @@ class TypedValue {
   [[noreturn]] void refuse(std::string_view why) const;
 
  private:
-  friend TypedValue parse_typed(std::string_view text, const std::string& file);
-  TypedValue(std::shared_ptr<const Node> node, std::string file, std::string path);
-  TypedValue child(const Node& node, const std::string& step) const;
+  friend ConfigValue parse_config(std::string_view text, const std::string& file);
+  ConfigValue(std::shared_ptr<const Node> node, std::string file, std::string path);
+  ConfigValue child(const Node& node, const std::string& step) const;
   [[noreturn]] void refuse_type(std::string_view wanted) const;
 
   std::shared_ptr<const Node> node_;
@@ -60,11 +60,11 @@ class TypedValue {
 };
 
 // `file` is what messages call the text.
-TypedValue parse_typed(std::string_view text, const std::string& file);
-TypedValue read_typed_file(const std::filesystem::path& path);
+ConfigValue parse_config(std::string_view text, const std::string& file);
+ConfigValue read_config_file(const std::filesystem::path& path);
 
 // The word that takes the fewest edits, whatever the case; empty if there are none.
-std::string nearest_word(std::string_view word, const TypedValue::Words& words);
+std::string nearest_word(std::string_view word, const ConfigValue::Words& words);
 
 // A number that is not negative with its unit, as files and the command line spell them.
 std::optional<double> parse_number(std::string_view text);      // Above 0.

@@ -13,7 +13,7 @@ target_compile_definitions(abba_results PRIVATE ABBA_VERSION="${PROJECT_VERSION}
 set_source_files_properties(exchange/recording.cpp PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O2>")
 abba_unit(abba_results store
   store/cell_log.cpp store/comparison_records.cpp store/database.cpp ../base/host_lock.cpp ../base/json_text.cpp store/merge_layout.cpp
-  store/merge.cpp store/night_log.cpp exchange/recording_text.cpp store/run_log.cpp store/schema.cpp ../base/typed_file.cpp)
+  store/merge.cpp store/night_log.cpp exchange/recording_text.cpp store/run_log.cpp store/schema.cpp ../base/config_file.cpp)
 abba_unit(abba_results reports
   reports/comparison_report.cpp dispatch/classes.cpp dispatch/diff.cpp dispatch/header.cpp
   dispatch/ranges.cpp dispatch/tunes.cpp dispatch/dispatch_table.cpp exchange/benchmark_output.cpp

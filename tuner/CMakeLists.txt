@@ -9,11 +9,11 @@ abba_library(abba_tuner SOURCES search/gaussian_process.cpp
 set_source_files_properties(search/gaussian_process.cpp PROPERTIES
   COMPILE_OPTIONS "$<$<CONFIG:Release>:-O2>")
 abba_unit(abba_tuner measuring
-  ../base/child_process.cpp jobs/compare.cpp measure/replicates.cpp workers/host.cpp workers/injected_worker.cpp jobs/job.cpp workers/kernel_log.cpp
+  ../base/child_process.cpp jobs/compare.cpp measure/comparison.cpp workers/host.cpp workers/injected_worker.cpp jobs/job.cpp workers/kernel_log.cpp
   measure/longer_decode.cpp space/plans.cpp workers/process_worker.cpp jobs/profile.cpp measure/plan_profile.cpp workers/replay_worker.cpp
   workers/restartable_worker.cpp jobs/single_jobs.cpp measure/statistics.cpp)
 abba_unit(abba_tuner searching
-  search/bundles.cpp search/site_races.cpp search/fallbacks.cpp search/confirmation.cpp measure/bit_check.cpp search/scoreboard.cpp search/search.cpp
+  search/bundles.cpp search/site_races.cpp search/fallbacks.cpp search/final_comparisons.cpp measure/bit_check.cpp search/scoreboard.cpp search/search.cpp
   search/strategy.cpp search/guided_strategy.cpp search/parameter_space.cpp jobs/table_check.cpp jobs/tune.cpp)
 abba_unit(abba_tuner daily_jobs
   git/build.cpp git/checkout.cpp jobs/compare_one_cell.cpp git/git.cpp

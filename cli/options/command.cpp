@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "base/typed_file.hpp"
+#include "base/config_file.hpp"
 
 namespace abba::cli {
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "tuner/measure/replicates.hpp"
+#include "tuner/measure/comparison.hpp"
 
 namespace abba::cli {
 namespace {

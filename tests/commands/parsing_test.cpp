@@ -18,7 +18,7 @@ using testing::Pair;
 using Words = std::vector<std::string>;
 
 Space space_of(const std::string& text) {
-  return parse_space(results::parse_typed(text, "s.json"));
+  return parse_space(results::parse_config(text, "s.json"));
 }
 
 Words variants_of(const std::string& text) {
@@ -52,7 +52,7 @@ constexpr const char* kSpace = R"(// Tiles.
 }
 )";
 
-TEST(TypedFiles, ReadAlikeHoweverTheyWereSaved) {
+TEST(ConfigFiles, ReadAlikeHoweverTheyWereSaved) {
   const std::string plain = kSpace;
   for (const std::string& text : {plain, "\xEF\xBB\xBF" + plain, replaced(plain, "\n", "\r\n"),
                                   replaced(plain, "\n", "\r"), replaced(plain, "  ", "\t")}) {
@@ -64,7 +64,7 @@ TEST(TypedFiles, ReadAlikeHoweverTheyWereSaved) {
   }
 }
 
-TEST(TypedFiles, MistakesNameTheirLineAndCause) {
+TEST(ConfigFiles, MistakesNameTheirLineAndCause) {
   const auto mistake = [](std::string_view from, std::string_view to) {
     return refusal_of([&] { space_of(replaced(kSpace, from, to)); });
   };

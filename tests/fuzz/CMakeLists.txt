@@ -8,7 +8,7 @@ function(abba_fuzzer name)
 endfunction()
 
 set(parsers
-  results/exchange/benchmark_output.cpp base/json_text.cpp base/typed_file.cpp
+  results/exchange/benchmark_output.cpp base/json_text.cpp base/config_file.cpp
   tuner/space/constraint.cpp tuner/workers/command_reading.cpp tuner/space/space.cpp
   tuner/space/template.cpp tuner/space/plans.cpp tuner/workers/process_worker.cpp)
 list(TRANSFORM parsers PREPEND "${PROJECT_SOURCE_DIR}/")

@@ -91,16 +91,16 @@ CompareOutcome compare(Host& host, results::Database& database, const CompareReq
 }
 
 int64_t calibrate(Host& host, results::Database& database, const CalibrateRequest& request) {
-  Rig rig(host, request.worker, request.cell);
+  RestartableWorker worker(host, request.worker, request.cell);
   const double started = host.now() - host.worker_seconds;
-  const Plan plan = runnable_plan(rig, request.plan);
+  const Plan plan = runnable_plan(worker, request.plan);
 
   results::RunLog log(database, results::RunKind::kCalibrate, request.settings);
   record_run(host, log, started, [&] {
-    results::CellLog cell(log, rig.name(), request.cell, rig.description());
-    Station station{rig, cell, request.rules.patience};
+    results::CellLog cell(log, worker.name(), request.cell, worker.description());
+    Target target{worker, cell, request.rules.patience};
     const Deadline deadline = deadline_of(host, started, request.rules);
-    const Arm arm{station, plan, request.plan};
+    const Arm arm{target, plan, request.plan};
     std::vector<double> log_speedups, pair_ratios;
     double measuring_seconds = 0;
     for (int64_t done = 0; done < request.comparisons && (done == 0 || !deadline.passed());

@@ -98,30 +98,31 @@ std::optional<Objection> objection_to(const Inspection& a, const Inspection& b, 
 }  // namespace
 
 ComparedCell::ComparedCell(Host& host, const CompareRequest& request, const sdk::Cell& cell)
-    : request_(request), rig_a_(on_side('A', [&] { return Rig(host, request.worker_a, cell); })) {
+    : request_(request),
+      worker_a_(on_side('A', [&] { return RestartableWorker(host, request.worker_a, cell); })) {
   for (const std::string& text : request.notes) notes_.push_back({NoteKind::kSetup, text});
   if (request.worker_b) on_side('B', [&] { start_b(*request.worker_b); });
-  plan_a_ = on_side('A', [&] { return runnable(rig_a_, request.plan_a, "A"); });
-  plan_b_ = on_side('B', [&] { return runnable(rig_b(), request.plan_b, "B"); });
+  plan_a_ = on_side('A', [&] { return runnable(worker_a_, request.plan_a, "A"); });
+  plan_b_ = on_side('B', [&] { return runnable(worker_b(), request.plan_b, "B"); });
 }
 
 void ComparedCell::start_b(const WorkerSource& source) {
   const auto start = [&](const std::string& why_turns) {
-    rig_a_.take_turns(why_turns);
-    second_rig_.emplace(rig_a_.host(), source, rig_a_.cell(), &rig_a_);
-    return second_rig_->description().workload == rig_a_.description().workload;
+    worker_a_.take_turns(why_turns);
+    second_worker_.emplace(worker_a_.host(), source, worker_a_.cell(), &worker_a_);
+    return second_worker_->description().workload == worker_a_.description().workload;
   };
   const bool agree = start(request_.take_turns ? "it was asked for" : "");
   // Left to itself, a worker on a GPU picks the model that suits the memory that is free.
-  if (!agree && rig_a_.cell().model.empty() && !source.device_hint.empty() &&
-      rig_a_.why_turns().empty() && !start("beside A, B chose another model")) {
-    rig_a_.take_turns("");
+  if (!agree && worker_a_.cell().model.empty() && !source.device_hint.empty() &&
+      worker_a_.why_turns().empty() && !start("beside A, B chose another model")) {
+    worker_a_.take_turns("");
   }
   note_mismatches();
 }
 
 void ComparedCell::note_mismatches() {
-  const sdk::Description &a = rig_a_.description(), &b = rig_b().description();
+  const sdk::Description &a = worker_a_.description(), &b = worker_b().description();
   if (a.workload != b.workload) {
     note(NoteKind::kMismatch, fmt::format("A runs {}, and B {}", a.workload, b.workload));
   }
@@ -142,34 +143,36 @@ void ComparedCell::note_mismatches() {
 }
 
 // A stale table still chooses the variants, because that is what would ship.
-Plan ComparedCell::runnable(Rig& rig, const std::string& name_or_file, const char* side) {
-  ResolvedPlan resolved = resolve_plan(name_or_file, rig.description(), rig.cell());
+Plan ComparedCell::runnable(RestartableWorker& worker, const std::string& name_or_file,
+                            const char* side) {
+  ResolvedPlan resolved = resolve_plan(name_or_file, worker.description(), worker.cell());
   if (!resolved.warning.empty()) {
     note(resolved.stale.empty() ? NoteKind::kFallback : NoteKind::kStaleTable,
          fmt::format("{}: {}", side, resolved.warning));
   }
-  Rig::Instance(rig, resolved.plan).run();
+  RestartableWorker::Instance(worker, resolved.plan).run();
   return std::move(resolved.plan);
 }
 
 void ComparedCell::note(NoteKind kind, const std::string& text) {
-  rig_a_.host().say(text);
+  worker_a_.host().say(text);
   notes_.push_back({kind, text});
 }
 
 void ComparedCell::judge(results::RunLog& log, const Deadline& deadline) {
-  sdk::Cell cell = rig_a_.cell();
-  results::CellLog cell_a(log, rig_a_.name(), cell, rig_a_.description());
+  sdk::Cell cell = worker_a_.cell();
+  results::CellLog cell_a(log, worker_a_.name(), cell, worker_a_.description());
   std::optional<results::CellLog> cell_b;
-  if (second_rig_) cell_b.emplace(log, rig_b().name(), cell, rig_b().description());
-  Station a{rig_a_, cell_a, request_.rules.patience};
-  Station b{rig_b(), cell_b ? *cell_b : cell_a, request_.rules.patience};
+  if (second_worker_) cell_b.emplace(log, worker_b().name(), cell, worker_b().description());
+  Target a{worker_a_, cell_a, request_.rules.patience};
+  Target b{worker_b(), cell_b ? *cell_b : cell_a, request_.rules.patience};
   const bool by_plan =
-      !request_.named_by_worker && (request_.plan_a != request_.plan_b || !second_rig_);
-  cell.model = rig_a_.description().workload;
-  rig_a_.host().say(fmt::format("run {}: comparing on {}", log.id(), results::cell_in_words(cell)));
-  judge({a, plan_a_, by_plan ? request_.plan_a : rig_a_.name()},
-        {b, plan_b_, by_plan ? request_.plan_b : rig_b().name()}, deadline);
+      !request_.named_by_worker && (request_.plan_a != request_.plan_b || !second_worker_);
+  cell.model = worker_a_.description().workload;
+  worker_a_.host().say(
+      fmt::format("run {}: comparing on {}", log.id(), results::cell_in_words(cell)));
+  judge({a, plan_a_, by_plan ? request_.plan_a : worker_a_.name()},
+        {b, plan_b_, by_plan ? request_.plan_b : worker_b().name()}, deadline);
 }
 
 ComparedCell::Exactness ComparedCell::exactness_of(const Arm& a, const Inspection& of_a,
@@ -198,12 +201,12 @@ ComparedCell::Exactness ComparedCell::exactness_of(const Arm& a, const Inspectio
 }
 
 void ComparedCell::judge(const Arm& a, const Arm& b, const Deadline& deadline) {
-  results::RunLog& log = a.station.log.run();
-  Host& host = rig_a_.host();
+  results::RunLog& log = a.target.log.run();
+  Host& host = worker_a_.host();
   const double started = host.now();
-  const Inspection of_a = inspect(a.station, a.plan, request_.bits, /*required=*/false);
+  const Inspection of_a = inspect(a.target, a.plan, request_.bits, /*required=*/false);
   const Inspection of_b =
-      inspect(b.station, b.plan, request_.bits, /*required=*/!of_a.verification.bits.empty());
+      inspect(b.target, b.plan, request_.bits, /*required=*/!of_a.verification.bits.empty());
   Comparison comparison(a, b, {results::Purpose::kCompare, request_.rules.threshold});
   Exactness same;
   try {
@@ -238,8 +241,8 @@ void ComparedCell::judge(const Arm& a, const Arm& b, const Deadline& deadline) {
       notes_.push_back({NoteKind::kNotRun, "kernels were not profiled: " + *why});
     }
   }
-  if (!rig_a_.why_turns().empty()) {
-    note(NoteKind::kTurns, "the workers took turns on the device, as " + rig_a_.why_turns());
+  if (!worker_a_.why_turns().empty()) {
+    note(NoteKind::kTurns, "the workers took turns on the device, as " + worker_a_.why_turns());
   }
   const std::vector<SiteChange> changes = sites.changes();
   results::add_findings(log, comparison.id(), changes, notes_);

@@ -2,7 +2,7 @@
 
 #include "results/store/comparison_records.hpp"
 #include "tuner/jobs/compare.hpp"
-#include "tuner/measure/replicates.hpp"
+#include "tuner/measure/comparison.hpp"
 
 namespace abba::tuner {
 
@@ -23,9 +23,9 @@ class ComparedCell {
     std::optional<bool> bits, tokens;  // Whether they are the same, if that is known.
   };
 
-  Rig& rig_b() { return second_rig_ ? *second_rig_ : rig_a_; }
+  RestartableWorker& worker_b() { return second_worker_ ? *second_worker_ : worker_a_; }
   void start_b(const WorkerSource& source);
-  Plan runnable(Rig& rig, const std::string& name_or_file, const char* side);
+  Plan runnable(RestartableWorker& worker, const std::string& name_or_file, const char* side);
   void note_mismatches();
   void note(results::NoteKind kind, const std::string& text);
   Exactness exactness_of(const Arm& a, const results::Inspection& of_a, const Arm& b,
@@ -33,8 +33,8 @@ class ComparedCell {
   void judge(const Arm& a, const Arm& b, const Deadline& deadline);
 
   const CompareRequest& request_;
-  Rig rig_a_;
-  std::optional<Rig> second_rig_;
+  RestartableWorker worker_a_;
+  std::optional<RestartableWorker> second_worker_;
   Plan plan_a_, plan_b_;
   std::vector<results::Note> notes_;
 };

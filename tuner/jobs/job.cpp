@@ -4,10 +4,10 @@
 
 namespace abba::tuner {
 
-Plan runnable_plan(Rig& rig, const std::string& name_or_file) {
-  ResolvedPlan resolved = resolve_plan(name_or_file, rig.description(), rig.cell());
-  if (!resolved.warning.empty()) rig.host().say(name_or_file + ": " + resolved.warning);
-  Rig::Instance(rig, resolved.plan).run();
+Plan runnable_plan(RestartableWorker& worker, const std::string& name_or_file) {
+  ResolvedPlan resolved = resolve_plan(name_or_file, worker.description(), worker.cell());
+  if (!resolved.warning.empty()) worker.host().say(name_or_file + ": " + resolved.warning);
+  RestartableWorker::Instance(worker, resolved.plan).run();
   return std::move(resolved.plan);
 }
 

@@ -7,7 +7,7 @@ namespace abba::tuner {
 
 // Resolves a plan that the user named, and runs it once: its faults end the job before anything is
 // recorded.
-sdk::Plan runnable_plan(Rig& rig, const std::string& name_or_file);
+sdk::Plan runnable_plan(RestartableWorker& worker, const std::string& name_or_file);
 
 // Runs `body`, and records how the run ended and how long it took since `started`.
 void record_run(Host& host, results::RunLog& log, double started,

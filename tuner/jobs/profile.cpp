@@ -17,14 +17,14 @@
 namespace abba::tuner {
 namespace {
 
-sdk::Timing median_run(Rig::Instance& instance) {
+sdk::Timing median_run(RestartableWorker::Instance& instance) {
   std::array<sdk::Timing, 5> runs;
   for (sdk::Timing& run : runs) run = instance.run();
   std::ranges::sort(runs, {}, &sdk::Timing::seconds);
   return runs[runs.size() / 2];
 }
 
-std::vector<sdk::KernelProfile> kernels_served_by(Rig::Instance& instance) {
+std::vector<sdk::KernelProfile> kernels_served_by(RestartableWorker::Instance& instance) {
   try {
     return instance.profile();
   } catch (const Fault& fault) {
@@ -35,13 +35,13 @@ std::vector<sdk::KernelProfile> kernels_served_by(Rig::Instance& instance) {
 }
 
 // A variant's fault is recorded, and the others are still timed.
-void isolate_variants(Rig& rig, results::CellLog& log, const Plan& plan,
+void isolate_variants(RestartableWorker& worker, results::CellLog& log, const Plan& plan,
                       const std::set<std::string>& sites) {
-  std::optional<Rig::Instance> instance;
-  for (const sdk::Site& site : rig.description().sites) {
+  std::optional<RestartableWorker::Instance> instance;
+  for (const sdk::Site& site : worker.description().sites) {
     if (!sites.contains(site.name)) continue;
     for (const sdk::Variant& variant : site.variants) {
-      if (!instance) instance.emplace(rig, plan);
+      if (!instance) instance.emplace(worker, plan);
       try {
         log.add_isolation(site.name, variant.name, instance->isolate(site.name, variant.name), "");
       } catch (const Fault& fault) {
@@ -78,19 +78,19 @@ void let_it_clean_up(const ChildProcess& program) {
 
 }  // namespace
 
-int64_t profile(Host& host, results::Database& database, const WorkerSource& worker,
+int64_t profile(Host& host, results::Database& database, const WorkerSource& source,
                 const sdk::Cell& cell, const std::string& plan, const sdk::Json& settings) {
   const double started = host.now();
-  Rig rig(host, worker, cell);
-  const Plan resolved = runnable_plan(rig, plan);
+  RestartableWorker worker(host, source, cell);
+  const Plan resolved = runnable_plan(worker, plan);
   sdk::Timing timing;
   std::vector<sdk::KernelProfile> kernels;
   {
-    Rig::Instance instance(rig, resolved);
+    RestartableWorker::Instance instance(worker, resolved);
     timing = median_run(instance);
     kernels = kernels_served_by(instance);
   }
-  rig.stop();  // A profiler can disturb later timing in its process.
+  worker.stop();  // A profiler can disturb later timing in its process.
 
   std::set<std::string> sites;
   for (const sdk::KernelProfile& kernel : kernels) {
@@ -98,10 +98,10 @@ int64_t profile(Host& host, results::Database& database, const WorkerSource& wor
   }
   results::RunLog run(database, results::RunKind::kProfile, settings);
   record_run(host, run, started, [&] {
-    results::CellLog log(run, rig.name(), rig.cell(), rig.description());
+    results::CellLog log(run, worker.name(), worker.cell(), worker.description());
     log.add_profile(resolved, timing, kernels);
     host.say(fmt::format("timing the variants of {} sites alone", sites.size()));
-    isolate_variants(rig, log, resolved, sites);
+    isolate_variants(worker, log, resolved, sites);
   });
   return run.id();
 }

@@ -9,15 +9,15 @@
 
 namespace abba::tuner {
 
-DecodeOutcome decode(Host& host, const WorkerSource& worker, const sdk::Cell& cell,
+DecodeOutcome decode(Host& host, const WorkerSource& source, const sdk::Cell& cell,
                      const std::string& plan, const sdk::DecodeRequest& request) {
-  Rig rig(host, worker, cell);
-  DecodeOutcome outcome{rig.description(), resolve_plan(plan, rig.description(), cell)};
+  RestartableWorker worker(host, source, cell);
+  DecodeOutcome outcome{worker.description(), resolve_plan(plan, worker.description(), cell)};
   if (!outcome.plan.stale.empty()) {
     throw GateFailed(fmt::format("{}: {}; tune again", plan, outcome.plan.warning));
   }
   if (!outcome.plan.warning.empty()) host.say(plan + ": " + outcome.plan.warning);
-  outcome.decoded = Rig::Instance(rig, outcome.plan.plan).decode(request);
+  outcome.decoded = RestartableWorker::Instance(worker, outcome.plan.plan).decode(request);
 
   const auto& [tokens, bits, seconds, bytes, timed_tokens] = outcome.decoded;
   if (seconds && *seconds > 0) {
@@ -29,17 +29,17 @@ DecodeOutcome decode(Host& host, const WorkerSource& worker, const sdk::Cell& ce
   return outcome;
 }
 
-int64_t verify(Host& host, results::Database& database, const WorkerSource& worker,
+int64_t verify(Host& host, results::Database& database, const WorkerSource& source,
                const sdk::Json& settings) {
-  host.take_turn(worker.device_hint);
+  host.take_turn(source.device_hint);
   const double started = host.now();
-  const sdk::CheckReport report = worker.start()->check();
+  const sdk::CheckReport report = source.start()->check();
   host.worker_seconds += host.now() - started;
   if (report.checks.empty()) throw std::runtime_error("the worker checked nothing");
 
   results::RunLog log(database, results::RunKind::kVerify, settings);
   record_run(host, log, started, [&] {
-    results::CellLog(log, worker.name, report.environment).add_checks(report.checks);
+    results::CellLog(log, source.name, report.environment).add_checks(report.checks);
   });
   return log.id();
 }

@@ -16,11 +16,11 @@ struct DecodeOutcome {
 };
 
 // Refuses a stale table with GateFailed.
-DecodeOutcome decode(Host& host, const WorkerSource& worker, const sdk::Cell& cell,
+DecodeOutcome decode(Host& host, const WorkerSource& source, const sdk::Cell& cell,
                      const std::string& plan, const sdk::DecodeRequest& request);
 
 // Records the worker's checks of its variants. Returns the run's id.
-int64_t verify(Host& host, results::Database& database, const WorkerSource& worker,
+int64_t verify(Host& host, results::Database& database, const WorkerSource& source,
                const sdk::Json& settings);
 
 // Runs a Google Benchmark program, and records its rows. Returns the run's id, or nothing if the

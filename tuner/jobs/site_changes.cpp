@@ -49,7 +49,8 @@ std::optional<std::string> SiteChanges::profile(const Deadline& deadline) {
       Round round;
       for (const size_t side : {rounds_.size() % 2, 1 - rounds_.size() % 2}) {
         const Arm& arm = subjects_[side].arm;
-        for (sdk::KernelProfile& kernel : Rig::Instance(arm.station.rig, arm.plan).profile()) {
+        for (sdk::KernelProfile& kernel :
+             RestartableWorker::Instance(arm.target.worker, arm.plan).profile()) {
           kernel.spans.clear();
           if (!kernel.site.empty()) round[side][kernel.site].push_back(kernel);
         }
@@ -124,7 +125,7 @@ SiteChange SiteChanges::change_at(const std::string& site) const {
     if (const auto choice = arm.plan.find(site);
         choice != arm.plan.end() && !subjects_[side].idle_sites.contains(site)) {
       state.variant = choice->second;
-      const sdk::Site& described = site_named(arm.station.rig.description(), site);
+      const sdk::Site& described = site_named(arm.target.worker.description(), site);
       fingerprints[side] = variant_named(described, state.variant).fingerprint;
     }
     std::vector<double> seconds;

@@ -3,7 +3,7 @@
 // Which sites differ between two arms: a diagnosis, which never decides a verdict.
 
 #include "results/store/comparison_records.hpp"
-#include "tuner/measure/replicates.hpp"
+#include "tuner/measure/comparison.hpp"
 
 namespace abba::tuner {
 

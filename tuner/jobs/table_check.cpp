@@ -124,7 +124,7 @@ class Findings {
 
 }  // namespace
 
-TableCheck check_table(Host& host, const WorkerSource& worker, const Json& table,
+TableCheck check_table(Host& host, const WorkerSource& source, const Json& table,
                        const std::string& model) {
   const table::JsonTable parsed(table);
   std::vector<TunedAt> cells = cells_of(parsed);
@@ -143,10 +143,10 @@ TableCheck check_table(Host& host, const WorkerSource& worker, const Json& table
     if (!is_ours() || refusals.contains(cell.device)) continue;
     if (!model.empty()) cell.cell.model = model;
     try {
-      const Rig rig(host, worker, cell.cell);
-      check.device = rig.description().environment.at("device");
-      if (!model.empty()) only_model = rig.description().workload;
-      if (is_ours()) findings.examine(tuned, rig.description());
+      const RestartableWorker worker(host, source, cell.cell);
+      check.device = worker.description().environment.at("device");
+      if (!model.empty()) only_model = worker.description().workload;
+      if (is_ours()) findings.examine(tuned, worker.description());
     } catch (const Fault&) {
       refusals[cell.device] = std::current_exception();
     }

@@ -34,7 +34,7 @@ struct TableCheck {
 
 // Asks the worker about each cell of its device. `model`, unless empty, stands for what the tunes
 // were given, and limits the check to that model.
-TableCheck check_table(Host& host, const WorkerSource& worker, const sdk::Json& table,
+TableCheck check_table(Host& host, const WorkerSource& source, const sdk::Json& table,
                        const std::string& model);
 
 // Compares the table, which is request.plan_b, with the default plan at one of its cells. The gate

@@ -6,7 +6,7 @@
 
 #include "tuner/jobs/job.hpp"
 #include "tuner/measure/plan_profile.hpp"
-#include "tuner/search/confirmation.hpp"
+#include "tuner/search/final_comparisons.hpp"
 #include "tuner/search/search.hpp"
 
 namespace abba::tuner {
@@ -17,29 +17,29 @@ constexpr double kSearchShareOfBudget = 0.7;
 
 class Tune {
  public:
-  Tune(const TuneRequest& request, Station& station, const Plan& baseline, double started)
+  Tune(const TuneRequest& request, Target& target, const Plan& baseline, double started)
       : request_(request),
-        station_(station),
-        description_(station.rig.description()),
-        host_(station.rig.host()),
+        target_(target),
+        description_(target.worker.description()),
+        host_(target.worker.host()),
         started_(started),
-        referee_(station, baseline, request.bits),
-        board_(station.log) {}
+        checker_(target, baseline, request.bits),
+        board_(target.log) {}
 
   void run(const std::optional<Plan>& given_start) {
     const Candidate start = starting_point(given_start);
     for (const auto& [site, variant] : start.plan) {
-      board_.crown(site, variant, why_it_stands(site, variant));
+      board_.mark_chosen(site, variant, why_it_stands(site, variant));
       board_.site(site)[variant].trial.bits = start.bits();
       board_.site(site)[variant].trial.bit_exact = keeps_bits(start, site);
     }
     // Profiling costs a restart, which a short budget cannot spare.
     const bool can_profile =
-        !request_.budget || *request_.budget > 10 * station_.rig.start_up_seconds();
+        !request_.budget || *request_.budget > 10 * target_.worker.start_up_seconds();
     const auto shares =
-        can_profile ? profile_shares(station_, start.plan) : std::map<std::string, double>();
+        can_profile ? profile_shares(target_, start.plan) : std::map<std::string, double>();
 
-    Search search(station_, referee_, board_, rules(shares), start, deadline(kSearchShareOfBudget));
+    Search search(target_, checker_, board_, rules(shares), start, deadline(kSearchShareOfBudget));
     results::Tuning tuning{.bits_policy = request_.bits, .baseline = request_.baseline};
     std::exception_ptr fault;
     try {
@@ -48,25 +48,25 @@ class Tune {
       tuning.ending = results::Ending::kFault;
       fault = std::current_exception();
     }
-    Fallbacks plans(station_, referee_, board_, search.incumbent(), start,
-                    with(referee_.baseline().plan, request_.pins));
+    Fallbacks plans(target_, checker_, board_, search.incumbent(), start,
+                    with(checker_.baseline().plan, request_.pins));
     if (!plans.drop_faulted() && fault) std::rethrow_exception(fault);
 
-    Finals finals{station_, referee_, board_, request_.threshold, deadline(1)};
+    FinalComparisons finals{target_, checker_, board_, request_.threshold, deadline(1)};
     std::vector<sdk::Question> unasked = questions();
     do {
       confirm(finals, plans, tuning);
-      report_on(plans.chosen(), finals, std::exchange(unasked, {}), search.wakers());
+      report_on(plans.chosen(), finals, std::exchange(unasked, {}), search.activations());
     } while (plans.drop_faulted());
 
     const Candidate& chosen = plans.chosen();
-    if (!station_.log.profiled().empty()) profile_tried_variants(chosen, finals);
+    if (!target_.log.profiled().empty()) profile_tried_variants(chosen, finals);
     close_board(chosen, start.plan, tuning);
-    station_.log.put_tuning(tuning);
+    target_.log.put_tuning(tuning);
   }
 
  private:
-  static void confirm(Finals& finals, Fallbacks& plans, results::Tuning& tuning) {
+  static void confirm(FinalComparisons& finals, Fallbacks& plans, results::Tuning& tuning) {
     while (true) {
       try {
         finals.confirm(plans, tuning);
@@ -77,16 +77,17 @@ class Tune {
     }
   }
 
-  void report_on(const Candidate& chosen, Finals& finals, std::span<const sdk::Question> questions,
-                 const std::map<std::string, Plan>& wakers) {
+  void report_on(const Candidate& chosen, FinalComparisons& finals,
+                 std::span<const sdk::Question> questions,
+                 const std::map<std::string, Plan>& activations) {
     finals.compare_with_named_plans(chosen, request_.baseline);
     finals.answer_questions(questions, chosen);
     try {
       finals.report_class_winners(chosen);
-      for (const auto& [site, waker] : wakers) {
+      for (const auto& [site, activation] : activations) {
         if (in_scope(site) && !request_.max_variants &&
             chosen.inspection.idle_sites.contains(site)) {
-          finals.try_idle_site(site_named(description_, site), chosen, waker);
+          finals.try_idle_site(site_named(description_, site), chosen, activation);
         }
       }
     } catch (const Fault& fault) {
@@ -97,8 +98,8 @@ class Tune {
   // Whether the start's variant at `site` keeps the baseline's bits. Unknown if any of several
   // changes could be the one that does not.
   std::optional<bool> keeps_bits(const Candidate& start, const std::string& site) const {
-    const Plan& baseline = referee_.baseline().plan;
-    const std::optional<bool> exact = referee_.bit_exact(start, referee_.baseline());
+    const Plan& baseline = checker_.baseline().plan;
+    const std::optional<bool> exact = checker_.bit_exact(start, checker_.baseline());
     if (exact != false) return exact;
     const Plan changes = difference(start.plan, baseline);
     if (!changes.contains(site)) return true;
@@ -128,15 +129,15 @@ class Tune {
   }
 
   Candidate starting_point(const std::optional<Plan>& given) {
-    const Candidate& baseline = referee_.baseline();
+    const Candidate& baseline = checker_.baseline();
     const auto examine = [&](const Plan& plan) {
       const Plan pinned = with(plan, request_.pins);
-      return pinned == baseline.plan ? baseline : referee_.examine(pinned, baseline.bits());
+      return pinned == baseline.plan ? baseline : checker_.examine(pinned, baseline.bits());
     };
-    if (!given && !request_.fresh) stored_ = station_.log.stored_choices();
+    if (!given && !request_.fresh) stored_ = target_.log.stored_choices();
     if (!stored_.empty()) {
       Candidate start = examine(with(baseline.plan, stored_));
-      const auto objection = referee_.objection_to(start, baseline);
+      const auto objection = checker_.objection_to(start, baseline);
       if (!objection) {
         host_.say(fmt::format("starting from {} stored choices", stored_.size()));
         return start;
@@ -145,7 +146,7 @@ class Tune {
       stored_.clear();
     }
     Candidate start = examine(given.value_or(baseline.plan));
-    if (const auto objection = referee_.objection_to(start, baseline)) {
+    if (const auto objection = checker_.objection_to(start, baseline)) {
       const bool reorders =
           objection->status == Status::kChangesBits && request_.bits == BitsPolicy::kKeep;
       const std::string why =
@@ -182,7 +183,7 @@ class Tune {
     return questions;
   }
 
-  void profile_tried_variants(const Candidate& chosen, const Finals& finals) {
+  void profile_tried_variants(const Candidate& chosen, const FinalComparisons& finals) {
     if (finals.deadline.passed()) return;
     host_.say("profiling the variants");
     std::map<std::string, std::vector<std::string>> variants;
@@ -196,7 +197,7 @@ class Tune {
     }
     std::vector<ProfileRequest> requests{{chosen.plan, variants}};
     requests.insert(requests.end(), finals.to_profile.begin(), finals.to_profile.end());
-    profile_variants(station_, requests, finals.deadline);
+    profile_variants(target_, requests, finals.deadline);
   }
 
   void close_board(const Candidate& chosen, const Plan& start, results::Tuning& tuning) {
@@ -208,11 +209,11 @@ class Tune {
       tuning.choices.push_back({site.name, choice, request_.pins.contains(site.name), idle, tuned});
       Scoreboard::Entries& entries = board_.site(site.name);
       if (idle) {
-        board_.crown(site.name, choice, "the site is idle in this plan");
+        board_.mark_chosen(site.name, choice, "the site is idle in this plan");
       } else if (in_scope(site.name)) {
         tuning.untried += std::ssize(site.variants) - std::ssize(entries);
         if (entries.size() == 1 && site.variants.size() > 1) {
-          board_.crown(site.name, choice, "no challenger was tried");
+          board_.mark_chosen(site.name, choice, "no challenger was tried");
         }
       }
       board_.save(site.name);
@@ -220,43 +221,44 @@ class Tune {
   }
 
   const TuneRequest& request_;
-  Station& station_;
+  Target& target_;
   const sdk::Description& description_;
   Host& host_;
   double started_;
-  Referee referee_;
+  PlanChecker checker_;
   Scoreboard board_;
   Plan stored_;
 };
 
 // The run to continue, unless its samples no longer apply.
-std::optional<int64_t> run_to_resume(Rig& rig, results::Database& database,
+std::optional<int64_t> run_to_resume(RestartableWorker& worker, results::Database& database,
                                      const TuneRequest& request) {
   if (!request.resume) return std::nullopt;
   const std::optional<int64_t> cell = results::cell_of_run(database, *request.resume);
-  const std::string change = cell ? results::change_since(database, *cell, rig.description()) : "";
+  const std::string change =
+      cell ? results::change_since(database, *cell, worker.description()) : "";
   if (change.empty()) return request.resume;
   const std::string why = fmt::format("cannot resume run {}: {} since", *request.resume, change);
   if (!request.may_start_anew) throw std::invalid_argument(why + "; tune without --resume");
-  rig.host().say(why + ", so this is a new run");
+  worker.host().say(why + ", so this is a new run");
   return std::nullopt;
 }
 
 }  // namespace
 
 int64_t tune(Host& host, results::Database& database, const TuneRequest& request) {
-  Rig rig(host, request.worker, request.cell);
+  RestartableWorker worker(host, request.worker, request.cell);
   const double started = host.now() - host.worker_seconds;  // A wait for the GPU is not counted.
-  const sdk::Description& description = rig.description();
+  const sdk::Description& description = worker.description();
   for (const std::string& site : request.sites) site_named(description, site);
   for (const auto& [site, variant] : request.pins) {
     variant_named(site_named(description, site), variant);
   }
-  const Plan baseline = runnable_plan(rig, request.baseline);
+  const Plan baseline = runnable_plan(worker, request.baseline);
   std::optional<Plan> start;
-  if (!request.start.empty()) start = runnable_plan(rig, request.start);
+  if (!request.start.empty()) start = runnable_plan(worker, request.start);
 
-  const std::optional<int64_t> resumed = run_to_resume(rig, database, request);
+  const std::optional<int64_t> resumed = run_to_resume(worker, database, request);
   const auto resumed_cell = resumed ? results::cell_of_run(database, *resumed) : std::nullopt;
   results::RunLog log = resumed
                             ? results::RunLog(database, *resumed)
@@ -267,10 +269,10 @@ int64_t tune(Host& host, results::Database& database, const TuneRequest& request
                          description.environment.at("device")));
     results::CellLog cell = resumed_cell
                                 ? results::CellLog(log, *resumed_cell)
-                                : results::CellLog(log, rig.name(), rig.cell(), description);
-    Station station{rig, cell, request.patience};
-    Tune(request, station, baseline, started).run(start);
-    rig.stop();
+                                : results::CellLog(log, worker.name(), worker.cell(), description);
+    Target target{worker, cell, request.patience};
+    Tune(request, target, baseline, started).run(start);
+    worker.stop();
   });
   return log.id();
 }

@@ -9,12 +9,12 @@ namespace {
 
 // Bits other than `expected` are verified twice, to tell a reordering from a race. With `verifying`
 // off, this only learns which sites are idle.
-Inspection inspect_now(Rig& rig, const Plan& plan, const std::string& expected, bool verifying,
-                       bool may_lack_bits) {
+Inspection inspect_now(RestartableWorker& worker, const Plan& plan, const std::string& expected,
+                       bool verifying, bool may_lack_bits) {
   Inspection inspection;
   bool prepared = false;
   try {
-    Rig::Instance instance(rig, plan);
+    RestartableWorker::Instance instance(worker, plan);
     prepared = true;
     inspection.idle_sites = instance.idle_sites();
     if (!verifying) return inspection;
@@ -26,33 +26,34 @@ Inspection inspect_now(Rig& rig, const Plan& plan, const std::string& expected, 
     if (!(prepared && may_lack_bits && fault.refusal())) {
       inspection.fault = fault.objection();
     } else if (fault.refusal() != sdk::FailureKind::kUnsupported) {
-      rig.host().say(fmt::format("the worker refused to verify: {}", fault.what()));
+      worker.host().say(fmt::format("the worker refused to verify: {}", fault.what()));
     }
   }
   return inspection;
 }
 
-Inspection recall_or(Station& station, const Plan& plan, const std::function<Inspection()>& make) {
-  const int64_t plan_id = station.log.plan_id(plan);
-  if (auto recalled = station.log.run().recall_inspection(plan_id)) return *recalled;
+Inspection recall_or(Target& target, const Plan& plan, const std::function<Inspection()>& make) {
+  const int64_t plan_id = target.log.plan_id(plan);
+  if (auto recalled = target.log.run().recall_inspection(plan_id)) return *recalled;
   Inspection inspection = make();
-  station.log.run().add_inspection(plan_id, inspection);
+  target.log.run().add_inspection(plan_id, inspection);
   // A kernel that computes the wrong thing may also have written over the shared weights.
-  if (!inspection.fault && defect_of(inspection, BitsPolicy::kIgnore)) station.rig.stop();
+  if (!inspection.fault && defect_of(inspection, BitsPolicy::kIgnore)) target.worker.stop();
   return inspection;
 }
 
 }  // namespace
 
-Inspection inspect(Station& station, const Plan& plan, BitsPolicy policy, bool required) {
+Inspection inspect(Target& target, const Plan& plan, BitsPolicy policy, bool required) {
   const bool ignored = policy == BitsPolicy::kIgnore;
   // What ended an earlier attempt is not taken on trust: the engine may have been mended since.
-  while (auto recalled = station.log.run().recall_inspection(station.log.plan_id(plan))) {
+  while (auto recalled = target.log.run().recall_inspection(target.log.plan_id(plan))) {
     const bool has_bits = ignored || !recalled->verification.bits.empty();
     if (has_bits && !defect_of(*recalled, policy)) return *recalled;
   }
-  return recall_or(station, plan,
-                   [&] { return inspect_now(station.rig, plan, "", true, ignored || !required); });
+  return recall_or(target, plan, [&] {
+    return inspect_now(target.worker, plan, "", true, ignored || !required);
+  });
 }
 
 std::optional<Objection> defect_of(const Inspection& inspection, BitsPolicy policy) {
@@ -72,9 +73,9 @@ std::optional<bool> same_hash(const std::string& a, const std::string& b) {
   return a.empty() || b.empty() ? std::nullopt : std::optional(a == b);
 }
 
-Referee::Referee(Station& station, const Plan& baseline, BitsPolicy policy)
-    : station_(station), policy_(policy) {
-  baseline_ = {baseline, inspect(station, baseline, policy, /*required=*/false)};
+PlanChecker::PlanChecker(Target& target, const Plan& baseline, BitsPolicy policy)
+    : target_(target), policy_(policy) {
+  baseline_ = {baseline, inspect(target, baseline, policy, /*required=*/false)};
   if (const auto& fault = baseline_.inspection.fault) {
     throw Fault(fault->status, "could not verify the baseline: " + fault->why);
   }
@@ -88,16 +89,16 @@ Referee::Referee(Station& station, const Plan& baseline, BitsPolicy policy)
   }
 }
 
-Candidate Referee::examine(const Plan& plan, const std::string& expected_bits) {
-  return {plan, recall_or(station_, plan, [&] {
-            return inspect_now(station_.rig, plan, expected_bits, !baseline_.bits().empty(),
+Candidate PlanChecker::examine(const Plan& plan, const std::string& expected_bits) {
+  return {plan, recall_or(target_, plan, [&] {
+            return inspect_now(target_.worker, plan, expected_bits, !baseline_.bits().empty(),
                                /*may_lack_bits=*/false);
           })};
 }
 
-bool Referee::promises_same_bits(const Candidate& a, const Candidate& b) const {
+bool PlanChecker::promises_same_bits(const Candidate& a, const Candidate& b) const {
   if (a.inspection.idle_sites != b.inspection.idle_sites) return false;
-  const sdk::Description& description = station_.rig.description();
+  const sdk::Description& description = target_.worker.description();
   for (const auto& [site, variant] : difference(a.plan, b.plan)) {
     const std::string& numerics = numerics_of(description, site, variant);
     if (numerics.empty() || numerics != numerics_of(description, site, b.plan.at(site))) {
@@ -108,9 +109,9 @@ bool Referee::promises_same_bits(const Candidate& a, const Candidate& b) const {
 }
 
 // A class other than the base's could change bits on other inputs, even if this hash agrees.
-std::optional<std::string> Referee::other_class(const Candidate& candidate,
-                                                const Candidate& base) const {
-  const sdk::Description& description = station_.rig.description();
+std::optional<std::string> PlanChecker::other_class(const Candidate& candidate,
+                                                    const Candidate& base) const {
+  const sdk::Description& description = target_.worker.description();
   for (const auto& [site, variant] : difference(candidate.plan, base.plan)) {
     const std::string& mine = numerics_of(description, site, variant);
     const std::string& wanted = numerics_of(description, site, base.plan.at(site));
@@ -122,8 +123,8 @@ std::optional<std::string> Referee::other_class(const Candidate& candidate,
   return std::nullopt;
 }
 
-std::optional<Objection> Referee::objection_to(const Candidate& candidate,
-                                               const Candidate& incumbent) const {
+std::optional<Objection> PlanChecker::objection_to(const Candidate& candidate,
+                                                   const Candidate& incumbent) const {
   if (auto defect = defect_of(candidate.inspection, policy_)) return defect;
   if (policy_ == BitsPolicy::kIgnore) return std::nullopt;
   const auto changes_bits = [](const std::string& why) {
@@ -142,13 +143,13 @@ std::optional<Objection> Referee::objection_to(const Candidate& candidate,
   return std::nullopt;
 }
 
-std::optional<bool> Referee::bit_exact(const Candidate& a, const Candidate& b) const {
+std::optional<bool> PlanChecker::bit_exact(const Candidate& a, const Candidate& b) const {
   if (policy_ == BitsPolicy::kIgnore) return std::nullopt;
   const std::optional<bool> same = same_hash(a.bits(), b.bits());
   if (same != true || !other_class(a, b)) return same;
   const std::set<Plan> plans{a.plan, b.plan};
   if (!same_at_length_.contains(plans)) {
-    const LongerDecode longer = decode_longer({station_, a.plan}, {station_, b.plan});
+    const LongerDecode longer = decode_longer({target_, a.plan}, {target_, b.plan});
     same_at_length_[plans] = longer.why_not_run ? std::nullopt : std::optional(!longer.bits_differ);
   }
   return same_at_length_.at(plans);

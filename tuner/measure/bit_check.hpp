@@ -2,7 +2,7 @@
 
 // Whether a plan computes the right thing, and whether its bits are allowed.
 
-#include "tuner/measure/replicates.hpp"
+#include "tuner/measure/comparison.hpp"
 
 namespace abba::tuner {
 
@@ -12,7 +12,7 @@ using results::Objection;
 
 // Verifies a fresh instance twice, and records it. A worker that refuses is at fault only if bits
 // are `required`, and not ignored.
-Inspection inspect(Station& station, const Plan& plan, BitsPolicy policy, bool required);
+Inspection inspect(Target& target, const Plan& plan, BitsPolicy policy, bool required);
 
 // A fault, a NaN, an error beyond tolerance or, unless bits are ignored, unstable bits.
 std::optional<Objection> defect_of(const Inspection& inspection, BitsPolicy policy);
@@ -28,10 +28,10 @@ struct Candidate {
 };
 
 // Judges the plans of a tune against its baseline.
-class Referee {
+class PlanChecker {
  public:
   // Throws if the baseline faults, is wrong, or has no stable bits for the policy to go by.
-  Referee(Station& station, const Plan& baseline, BitsPolicy policy);
+  PlanChecker(Target& target, const Plan& baseline, BitsPolicy policy);
 
   BitsPolicy policy() const { return policy_; }
   const Candidate& baseline() const { return baseline_; }
@@ -48,7 +48,7 @@ class Referee {
   bool promises_same_bits(const Candidate& a, const Candidate& b) const;
   std::optional<std::string> other_class(const Candidate& candidate, const Candidate& base) const;
 
-  Station& station_;
+  Target& target_;
   BitsPolicy policy_;
   Candidate baseline_;
   mutable std::map<std::set<Plan>, std::optional<bool>> same_at_length_;

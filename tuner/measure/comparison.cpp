@@ -1,4 +1,4 @@
-#include "tuner/measure/replicates.hpp"
+#include "tuner/measure/comparison.hpp"
 
 #include <fmt/format.h>
 
@@ -30,14 +30,14 @@ struct CrowdedOut : std::exception {};
 Side other(Side side) { return side == Side::kA ? Side::kB : Side::kA; }
 size_t index(Side side) { return side == Side::kA ? 0 : 1; }
 
-bool on_cpu(const Rig& rig) {
-  const sdk::Environment& environment = rig.description().environment;
+bool on_cpu(const RestartableWorker& worker) {
+  const sdk::Environment& environment = worker.description().environment;
   const auto backend = environment.find("backend");
   return backend != environment.end() && backend->second == "cpu";
 }
 
 // Whether threads that one worker leaves spinning would take cores from the other's run.
-bool share_cores(const Rig& a, const Rig& b) {
+bool share_cores(const RestartableWorker& a, const RestartableWorker& b) {
   return &a != &b && a.why_turns().empty() && on_cpu(a) && on_cpu(b);
 }
 
@@ -55,8 +55,8 @@ struct Comparison::Tally {
 Comparison::Comparison(Arm a, Arm b, const Label& label)
     : a_(std::move(a)), b_(std::move(b)), label_(label) {
   const results::ComparisonHistory history = log().open_comparison(
-      {label.purpose, label.title, label.site, a_.name, b_.name, a_.station.log.plan_id(a_.plan),
-       b_.station.log.plan_id(b_.plan), label.threshold});
+      {label.purpose, label.title, label.site, a_.name, b_.name, a_.target.log.plan_id(a_.plan),
+       b_.target.log.plan_id(b_.plan), label.threshold});
   id_ = history.id;
   recalled_.assign(history.replicates.begin(), history.replicates.end());
   recalled_fault_ = history.fault;
@@ -64,10 +64,11 @@ Comparison::Comparison(Arm a, Arm b, const Label& label)
 
 sdk::Timing Comparison::run(Instances& instances, Side side) {
   current_side_ = side;
-  Rig::Instance& instance = instances[index(side)].value();
+  RestartableWorker::Instance& instance = instances[index(side)].value();
   if (!instance.alive()) throw CrowdedOut();
   // Before every run, and not only at a change of sides, so that all runs start alike.
-  if (share_cores(a_.station.rig, b_.station.rig)) a_.station.rig.host().sleep(kSecondsOfRest);
+  if (share_cores(a_.target.worker, b_.target.worker))
+    a_.target.worker.host().sleep(kSecondsOfRest);
   sdk::Timing timing = instance.run();
   b_has_run_ = b_has_run_ || side == Side::kB;
   return timing;
@@ -97,8 +98,8 @@ void Comparison::add_block(const Block& block, Tally& tally) {
 }
 
 bool Comparison::measure_side_by_side(const Order& order, Tally& tally) {
-  Rig &first = arm(order[0]).station.rig, &second = arm(order[1]).station.rig;
-  if (&first != &second) Rig::restart(first, second);
+  RestartableWorker &first = arm(order[0]).target.worker, &second = arm(order[1]).target.worker;
+  if (&first != &second) RestartableWorker::restart(first, second);
   if (!first.why_turns().empty()) throw CrowdedOut();
   first.ensure_started();
 
@@ -106,7 +107,7 @@ bool Comparison::measure_side_by_side(const Order& order, Tally& tally) {
   Instances instances;
   for (const Side side : order) {
     current_side_ = side;
-    instances[index(side)].emplace(arm(side).station.rig, arm(side).plan);
+    instances[index(side)].emplace(arm(side).target.worker, arm(side).plan);
   }
   int wanted = 2;  // A block and its mirror.
   if (!first.runs_afresh() || !second.runs_afresh()) {
@@ -127,20 +128,20 @@ bool Comparison::measure_side_by_side(const Order& order, Tally& tally) {
 // A start costs far more than a run, so each of the four turns does its part of every block.
 bool Comparison::measure_in_turns(const Order& order, Tally& tally) {
   const std::array turns{order[0], order[1], order[1], order[0]};
-  Host& host = a_.station.rig.host();
+  Host& host = a_.target.worker.host();
   tally.started = host.now();
   tally.id = log().begin_replicate(id_);
   std::vector<Block> blocks;
   for (size_t turn = 0; turn < turns.size(); ++turn) {
     const Side side = current_side_ = turns[turn];
-    Rig& rig = arm(side).station.rig;
+    RestartableWorker& worker = arm(side).target.worker;
     const double before = host.now();
-    rig.stop();
-    rig.ensure_started();
+    worker.stop();
+    worker.ensure_started();
     tally.started += host.now() - before;
 
     Instances instances;
-    instances[index(side)].emplace(rig, arm(side).plan);
+    instances[index(side)].emplace(worker, arm(side).plan);
     const double warm_up_seconds = run(instances, side).seconds;
     if (turn == 0) blocks.resize(blocks_for(warm_up_seconds));
     for (Block& block : blocks) block[turn] = {side, run(instances, side)};
@@ -153,7 +154,7 @@ bool Comparison::measure_in_turns(const Order& order, Tally& tally) {
 bool Comparison::try_replicate() {
   const Side first = replicates_.size() % 2 == 0 ? Side::kA : Side::kB;
   const Order order{first, other(first)};
-  const bool in_turns = !a_.station.rig.why_turns().empty();
+  const bool in_turns = !a_.target.worker.why_turns().empty();
   Tally tally;
   if (!(in_turns ? measure_in_turns(order, tally) : measure_side_by_side(order, tally))) {
     return false;
@@ -161,7 +162,7 @@ bool Comparison::try_replicate() {
   const auto& [of_a, of_b] = tally.seconds;
   for (size_t i = 0; i < of_a.size(); ++i) pair_ratios_.push_back(std::log(of_a[i] / of_b[i]));
   accept({paired_log_speedup(of_a, of_b), median(of_a), median(of_b), tally.last_b.tokens,
-          tally.last_b.bytes, a_.station.rig.host().now() - tally.started});
+          tally.last_b.bytes, a_.target.worker.host().now() - tally.started});
   log().end_replicate(tally.id, replicates_.back(), id_, result());
   return true;
 }
@@ -172,9 +173,9 @@ void Comparison::accept(const results::Replicate& replicate) {
 }
 
 void Comparison::try_a_alone(bool at_length) {
-  if (&a_.station.rig != &b_.station.rig) b_.station.rig.stop();
+  if (&a_.target.worker != &b_.target.worker) b_.target.worker.stop();
   try {
-    Rig::Instance instance(a_.station.rig, a_.plan);
+    RestartableWorker::Instance instance(a_.target.worker, a_.plan);
     double seconds = instance.run().seconds;
     for (int runs = 1; at_length && runs < kMostRunsAlone; ++runs) {
       if (runs >= kLeastRunsAlone && seconds >= kSecondsAlone) break;
@@ -197,7 +198,7 @@ void Comparison::extend() {
     return recalled_.pop_front();
   }
   if (recalled_fault_) fault_ = recalled_fault_;
-  Host& host = a_.station.rig.host();
+  Host& host = a_.target.worker.host();
   const double started = host.now();
   std::vector<int64_t> faults_of_a;
   while (!fault_) {
@@ -212,17 +213,17 @@ void Comparison::extend() {
         // So A gets a second chance, and is then tried alone.
         faults_of_a.push_back(recorded);
         if (faults_of_a.size() == 1) continue;
-        try_a_alone(fault.poisons_worker() && !a_.station.rig.runs_afresh());
+        try_a_alone(fault.poisons_worker() && !a_.target.worker.runs_afresh());
         for (const int64_t id : faults_of_a) log().excuse_fault(id);
-      } else if (b_has_run_ && fault.poisons_worker() && &a_.station == &b_.station) {
+      } else if (b_has_run_ && fault.poisons_worker() && &a_.target == &b_.target) {
         // B faults only now and then, perhaps in a variant that it shares with A.
-        try_a_alone(/*at_length=*/!a_.station.rig.runs_afresh());
+        try_a_alone(/*at_length=*/!a_.target.worker.runs_afresh());
       }
       return blame_b(fault.objection());
     }
-    if (host.now() - started > a_.station.patience) {
+    if (host.now() - started > a_.target.patience) {
       throw std::runtime_error(fmt::format("could not measure: blocks were spoiled for {:g} s ({})",
-                                           a_.station.patience, last_spoiler_));
+                                           a_.target.patience, last_spoiler_));
     }
   }
 }

@@ -11,14 +11,14 @@
 namespace abba::tuner {
 
 // A worker, and the record of what is measured on it.
-struct Station {
-  Rig& rig;
+struct Target {
+  RestartableWorker& worker;
   results::CellLog& log;
   double patience = 30;  // Seconds of nothing but spoiled blocks, after which a run gives up.
 };
 
 struct Arm {
-  Station& station;
+  Target& target;
   Plan plan;
   std::string name;
 };
@@ -30,9 +30,9 @@ struct Deadline {
   bool passed() const { return host.now() >= at; }
 };
 
-// Plan B against plan A, in replicates of A/B/B/A blocks. Arms on two stations get fresh
-// processes for every replicate, or for every turn if their rigs take turns. Every block is in the
-// database as soon as it ends.
+// Plan B against plan A, in replicates of A/B/B/A blocks. Arms on two targets get fresh
+// processes for every replicate, or for every turn if their workers take turns. Every block is in
+// the database as soon as it ends.
 class Comparison {
  public:
   struct Label {
@@ -65,12 +65,12 @@ class Comparison {
   results::ComparisonResult result() const;
 
  private:
-  using Instances = std::array<std::optional<Rig::Instance>, 2>;
+  using Instances = std::array<std::optional<RestartableWorker::Instance>, 2>;
   using Block = std::array<results::Sample, 4>;
   using Order = std::array<Side, 2>;
   struct Tally;
 
-  results::RunLog& log() { return a_.station.log.run(); }
+  results::RunLog& log() { return a_.target.log.run(); }
   Arm& arm(Side side) { return side == Side::kA ? a_ : b_; }
   sdk::Timing run(Instances& instances, Side side);
   int blocks_for(double run_seconds) const;

@@ -15,9 +15,9 @@ struct DecodeAttempt {
 };
 
 DecodeAttempt try_decode(const Arm& arm, int64_t steps) {
-  const Host& host = arm.station.rig.host();
+  const Host& host = arm.target.worker.host();
   try {
-    Rig::Instance instance(arm.station.rig, arm.plan);
+    RestartableWorker::Instance instance(arm.target.worker, arm.plan);
     const double started = host.now();
     sdk::Decoded decoded = instance.decode({.steps = steps});
     return {std::move(decoded), host.now() - started};
@@ -39,8 +39,8 @@ int64_t affordable_steps(double first_seconds) {
 }  // namespace
 
 LongerDecode decode_longer(const Arm& a, const Arm& b) {
-  if (!a.station.rig.description().repeatable_decode ||
-      !b.station.rig.description().repeatable_decode) {
+  if (!a.target.worker.description().repeatable_decode ||
+      !b.target.worker.description().repeatable_decode) {
     return {};
   }
   // B was verified last, so workers that take turns change over only once.

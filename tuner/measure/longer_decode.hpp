@@ -3,7 +3,7 @@
 // A second look at two arms whose `verify` hashes agree. Activations are rounded to 16 bits, which
 // can hide a reordered sum for many steps, or for a whole short prompt.
 
-#include "tuner/measure/replicates.hpp"
+#include "tuner/measure/comparison.hpp"
 
 namespace abba::tuner {
 

@@ -6,51 +6,50 @@ namespace abba::tuner {
 namespace {
 
 // Records the kernels of variants that have none yet, and returns the plan's idle sites.
-std::set<std::string> profile_plan(Station& station, const Plan& plan) {
-  Rig::Instance instance(station.rig, plan);
+std::set<std::string> profile_plan(Target& target, const Plan& plan) {
+  RestartableWorker::Instance instance(target.worker, plan);
   std::vector<sdk::KernelProfile> kernels = instance.profile();
   for (sdk::KernelProfile& kernel : kernels) kernel.spans.clear();  // A tune has no use for them.
-  station.log.add_kernels(plan, kernels);
+  target.log.add_kernels(plan, kernels);
   return instance.idle_sites();
 }
 
 // Variants that cannot run together, or that make one another idle, are split up.
-void profile_round(Station& station, const Plan& base, const Plan& round,
-                   const Deadline& deadline) {
+void profile_round(Target& target, const Plan& base, const Plan& round, const Deadline& deadline) {
   if (round.empty() || deadline.passed()) return;
   Plan missed = round;
   try {
-    const std::set<std::string> idle = profile_plan(station, with(base, round));
+    const std::set<std::string> idle = profile_plan(target, with(base, round));
     std::erase_if(missed, [&](const auto& choice) { return !idle.contains(choice.first); });
   } catch (const Fault& fault) {
     if (round.size() == 1) {
-      station.rig.host().say(fmt::format("no profile of {} {}: {}", round.begin()->first,
-                                         round.begin()->second, fault.what()));
+      target.worker.host().say(fmt::format("no profile of {} {}: {}", round.begin()->first,
+                                           round.begin()->second, fault.what()));
     }
   }
-  if (missed.size() < round.size()) return profile_round(station, base, missed, deadline);
+  if (missed.size() < round.size()) return profile_round(target, base, missed, deadline);
   if (round.size() == 1) return;
   const auto middle = std::next(round.begin(), std::ssize(round) / 2);
-  profile_round(station, base, {round.begin(), middle}, deadline);
-  profile_round(station, base, {middle, round.end()}, deadline);
+  profile_round(target, base, {round.begin(), middle}, deadline);
+  profile_round(target, base, {middle, round.end()}, deadline);
 }
 
 }  // namespace
 
-std::map<std::string, double> profile_shares(Station& station, const Plan& plan) {
-  if (station.log.profiled().empty()) {
+std::map<std::string, double> profile_shares(Target& target, const Plan& plan) {
+  if (target.log.profiled().empty()) {
     try {
-      profile_plan(station, plan);
-      station.rig.stop();
+      profile_plan(target, plan);
+      target.worker.stop();
     } catch (const Fault& fault) {
       if (fault.refusal() == sdk::FailureKind::kUnsupported) return {};
-      station.rig.host().say(fmt::format("no profile: {}", fault.what()));
-      station.rig.stop();
+      target.worker.host().say(fmt::format("no profile: {}", fault.what()));
+      target.worker.stop();
     }
   }
   std::map<std::string, double> shares;
   double total = 0;
-  for (const auto& [key, seconds] : station.log.profiled()) {
+  for (const auto& [key, seconds] : target.log.profiled()) {
     const auto choice = plan.find(key.first);
     if (!seconds || !(*seconds > 0) || (choice != plan.end() && choice->second != key.second)) {
       continue;
@@ -61,10 +60,10 @@ std::map<std::string, double> profile_shares(Station& station, const Plan& plan)
   return shares;
 }
 
-void profile_variants(Station& station, std::span<const ProfileRequest> requests,
+void profile_variants(Target& target, std::span<const ProfileRequest> requests,
                       const Deadline& deadline) {
   for (const auto& [base, variants] : requests) {
-    const auto known = station.log.profiled();
+    const auto known = target.log.profiled();
     std::vector<Plan> rounds;
     for (const auto& [site, names] : variants) {
       size_t round = 0;
@@ -74,9 +73,9 @@ void profile_variants(Station& station, std::span<const ProfileRequest> requests
         rounds[round++][site] = variant;
       }
     }
-    for (const Plan& round : rounds) profile_round(station, base, round, deadline);
+    for (const Plan& round : rounds) profile_round(target, base, round, deadline);
   }
-  station.rig.stop();
+  target.worker.stop();
 }
 
 }  // namespace abba::tuner

@@ -2,12 +2,12 @@
 
 // A profiler can disturb later timing in its process, so both functions end the worker they used.
 
-#include "tuner/measure/replicates.hpp"
+#include "tuner/measure/comparison.hpp"
 
 namespace abba::tuner {
 
 // Each site's share of a step under `plan`. Empty if the worker does not profile.
-std::map<std::string, double> profile_shares(Station& station, const Plan& plan);
+std::map<std::string, double> profile_shares(Target& target, const Plan& plan);
 
 struct ProfileRequest {
   Plan base;
@@ -15,7 +15,7 @@ struct ProfileRequest {
 };
 
 // Covers the variants in few plans: each round gives every site of the base its next one.
-void profile_variants(Station& station, std::span<const ProfileRequest> requests,
+void profile_variants(Target& target, std::span<const ProfileRequest> requests,
                       const Deadline& deadline);
 
 }  // namespace abba::tuner

@@ -13,7 +13,7 @@ namespace {
 constexpr double kPriorPrecision = 0.02;
 
 // How many standard errors of good luck a challenger is granted before it is dropped.
-constexpr double kHope = 1.3;
+constexpr double kOptimismInStandardErrors = 1.3;
 
 }  // namespace
 
@@ -89,7 +89,8 @@ Standing standing_of(std::span<const double> log_speedups, const Race& race) {
   // The median keeps one wild replicate from ending a good challenger.
   const double centre = std::max(mean, median({log_speedups.begin(), log_speedups.end()}));
   const double provable = half_width(race.most, deviation, race.alpha);
-  if (centre + kHope * summary.standard_error() > std::max({race.bar, race.leader, provable})) {
+  if (centre + kOptimismInStandardErrors * summary.standard_error() >
+      std::max({race.bar, race.leader, provable})) {
     return Standing::kOpen;
   }
   if (verdict_in_reach(summary, count, race.threshold)) return Standing::kLost;

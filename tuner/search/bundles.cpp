@@ -85,7 +85,7 @@ std::vector<Bundle> interacting(const Options& options, const std::map<std::stri
     if (auto changes = changes_towards(plan, options)) add({"plan " + name, std::move(*changes)});
   }
   for (const SiteOptions& at : options) {
-    for (const Plan& changes : at.awake)
+    for (const Plan& changes : at.activated)
       add({fmt::format("{}={} unfused", at.site, changes.at(at.site)), changes});
   }
   std::map<std::string, Plan> by_variant;

@@ -17,7 +17,7 @@ struct SiteOptions {
   std::string site, incumbent;
   std::vector<Option> options;
   bool idle = false;
-  std::vector<Plan> awake;  // If idle: each of its variants, with a change that gives it work.
+  std::vector<Plan> activated;  // If idle: each of its variants, with a change that gives it work.
 };
 using Options = std::vector<SiteOptions>;  // The costliest site first.
 
@@ -32,7 +32,8 @@ SiteOptions options_at(const std::string& site, const Scoreboard::Entries& entri
 // Each site's best option, where that looks like a gain.
 Plan small_gains(const Options& options);
 
-// Whole `plans`; idle sites woken; one variant at every site that has it; and pairs of runners-up.
+// Whole `plans`; idle sites given work; one variant at every site that has it; and pairs of
+// runners-up.
 std::vector<Bundle> interacting(const Options& options, const std::map<std::string, Plan>& plans);
 
 }  // namespace abba::tuner

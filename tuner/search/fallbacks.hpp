@@ -8,8 +8,8 @@ namespace abba::tuner {
 // the baseline with the pins. Keeps the scoreboard in step as one gives way to the next.
 class Fallbacks {
  public:
-  Fallbacks(Station& station, Referee& referee, Scoreboard& board, Candidate found, Candidate start,
-            Plan last_resort);
+  Fallbacks(Target& target, PlanChecker& checker, Scoreboard& board, Candidate found,
+            Candidate start, Plan last_resort);
 
   const Candidate& chosen() const { return chosen_; }
   const Candidate& start() const { return start_; }
@@ -26,8 +26,8 @@ class Fallbacks {
   Candidate examine_last_resort();
   void blame(const results::ArmFault& fault);
 
-  Station& station_;
-  Referee& referee_;
+  Target& target_;
+  PlanChecker& checker_;
   Scoreboard& board_;
   Candidate chosen_, start_;
   Plan last_resort_;

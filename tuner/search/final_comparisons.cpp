@@ -1,4 +1,4 @@
-#include "tuner/search/confirmation.hpp"
+#include "tuner/search/final_comparisons.hpp"
 
 #include <fmt/format.h>
 
@@ -50,27 +50,27 @@ std::map<std::string, std::string> best_by_class(const sdk::Site& site, const st
 
 }  // namespace
 
-void Finals::confirm(Fallbacks& plans, results::Tuning& tuning) {
+void FinalComparisons::confirm(Fallbacks& plans, results::Tuning& tuning) {
   const Candidate &chosen = plans.chosen(), &start = plans.start();
-  const Candidate& baseline = referee.baseline();
+  const Candidate& baseline = checker.baseline();
   const Comparison::Label label{Purpose::kConfirmation, threshold};
-  Host& host = station.rig.host();
+  Host& host = target.worker.host();
   std::optional<Comparison> headline;
 
   if (chosen.plan != start.plan) {
     host.say("confirming the plan on fresh samples");
     const bool from_baseline = start.plan == baseline.plan;
-    const Candidate again = referee.examine(chosen.plan, chosen.bits());
-    Comparison comparison({station, start.plan, from_baseline ? tuning.baseline : "incumbent"},
-                          {station, chosen.plan, "chosen"}, label);
+    const Candidate again = checker.examine(chosen.plan, chosen.bits());
+    Comparison comparison({target, start.plan, from_baseline ? tuning.baseline : "incumbent"},
+                          {target, chosen.plan, "chosen"}, label);
     comparison.decide(kMostToConfirm, deadline);
     comparison.sharpen(deadline);
     if (plans.drop_faulted()) return confirm(plans, tuning);
     const Speedup speedup = comparison.result().speedup;
     if (const auto fault = comparison.fault() ? comparison.fault()
-                                              : defect_of(again.inspection, referee.policy())) {
+                                              : defect_of(again.inspection, checker.policy())) {
       plans.restore_start("the plan failed its confirmation: " + fault->why);
-    } else if (referee.bit_exact(again, chosen) == false) {
+    } else if (checker.bit_exact(again, chosen) == false) {
       plans.restore_start("the plan gave other bits when it was verified again");
     } else if (!(speedup.low > 1)) {
       plans.restore_start(deadline.passed()
@@ -83,8 +83,8 @@ void Finals::confirm(Fallbacks& plans, results::Tuning& tuning) {
 
   const bool is_baseline = chosen.plan == baseline.plan;
   if (!headline) {
-    headline.emplace(Arm{station, baseline.plan, tuning.baseline},
-                     Arm{station, chosen.plan, "chosen"}, label);
+    headline.emplace(Arm{target, baseline.plan, tuning.baseline},
+                     Arm{target, chosen.plan, "chosen"}, label);
     headline->extend();  // Even past the budget: a result needs its speed.
     is_baseline ? headline->decide(kJustAnInterval, deadline) : headline->estimate(deadline);
   }
@@ -96,44 +96,45 @@ void Finals::confirm(Fallbacks& plans, results::Tuning& tuning) {
   // A plan against itself is 1 by definition, and is timed only for its throughput.
   tuning.speedup = is_baseline ? Speedup() : headline->result().speedup;
   tuning.bits = chosen.bits();
-  tuning.bit_exact = referee.bit_exact(chosen, baseline);
-  station.log.run().set_exactness(headline->id(), tuning.bit_exact, std::nullopt);
-  put_throughput(*headline, station.rig.description().bandwidth, tuning);
+  tuning.bit_exact = checker.bit_exact(chosen, baseline);
+  target.log.run().set_exactness(headline->id(), tuning.bit_exact, std::nullopt);
+  put_throughput(*headline, target.worker.description().bandwidth, tuning);
 }
 
-void Finals::compare_with_named_plans(const Candidate& chosen, const std::string& baseline_name) {
-  const sdk::Description& description = station.rig.description();
+void FinalComparisons::compare_with_named_plans(const Candidate& chosen,
+                                                const std::string& baseline_name) {
+  const sdk::Description& description = target.worker.description();
   std::map<std::string, Plan> plans = description.plans;
   plans.try_emplace("default");
   for (const auto& [name, partial] : plans) {
     const Plan plan = with(default_plan(description), partial);
     const bool known = name == baseline_name || (name == "default" && plan == chosen.plan);
     if (known || deadline.passed()) continue;
-    station.rig.host().say("comparing with " + name);
-    const Candidate named = referee.examine(plan, chosen.bits());
-    Comparison comparison({station, plan, name}, {station, chosen.plan, "chosen"},
+    target.worker.host().say("comparing with " + name);
+    const Candidate named = checker.examine(plan, chosen.bits());
+    Comparison comparison({target, plan, name}, {target, chosen.plan, "chosen"},
                           {Purpose::kNamedPlan, threshold});
-    std::optional<Objection> defect = defect_of(named.inspection, referee.policy());
+    std::optional<Objection> defect = defect_of(named.inspection, checker.policy());
     try {
       if (!defect) comparison.estimate(deadline);
     } catch (const Fault& fault) {
       defect = fault.objection();
     }
-    if (defect) station.log.run().set_fault(comparison.id(), *defect);
-    station.log.run().set_exactness(comparison.id(), referee.bit_exact(named, chosen), {});
+    if (defect) target.log.run().set_fault(comparison.id(), *defect);
+    target.log.run().set_exactness(comparison.id(), checker.bit_exact(named, chosen), {});
   }
 }
 
 // Asks on the chosen plan or, if the site cannot take both variants there, on a simpler one.
-void Finals::answer(const sdk::Question& question, const Candidate& chosen) {
-  const sdk::Description& description = station.rig.description();
-  std::vector<Plan> bases{chosen.plan, referee.baseline().plan};
+void FinalComparisons::answer(const sdk::Question& question, const Candidate& chosen) {
+  const sdk::Description& description = target.worker.description();
+  std::vector<Plan> bases{chosen.plan, checker.baseline().plan};
   for (const auto& [name, plan] : description.plans) {
     bases.push_back(with(default_plan(description), plan));
   }
   const Comparison::Label label{Purpose::kQuestion, threshold, question.site, question.title};
   const auto arm = [&](const Plan& base, const std::string& variant) {
-    return Arm{station, with(base, {{question.site, variant}}), variant};
+    return Arm{target, with(base, {{question.site, variant}}), variant};
   };
 
   Objection obstacle{Status::kScreenedOut, "the site is idle in every named plan"};
@@ -151,8 +152,8 @@ void Finals::answer(const sdk::Question& question, const Candidate& chosen) {
       obstacle = out_of_time;
       break;
     }
-    const Candidate a = referee.examine(arm(base, question.a).plan, chosen.bits());
-    const Candidate b = referee.examine(arm(base, question.b).plan, a.bits());
+    const Candidate a = checker.examine(arm(base, question.a).plan, chosen.bits());
+    const Candidate b = checker.examine(arm(base, question.b).plan, a.bits());
     if (a.inspection.idle_sites.contains(question.site)) continue;
     if (const auto& fault = a.inspection.fault ? a.inspection.fault : b.inspection.fault) {
       obstacle = *fault;
@@ -162,9 +163,9 @@ void Finals::answer(const sdk::Question& question, const Candidate& chosen) {
       Comparison comparison(arm(base, question.a), arm(base, question.b), label);
       comparison.estimate(deadline);
       if (!comparison.fault() && comparison.replicates().empty()) {
-        station.log.run().set_fault(comparison.id(), out_of_time);
+        target.log.run().set_fault(comparison.id(), out_of_time);
       }
-      station.log.run().set_exactness(comparison.id(), referee.bit_exact(a, b), {});
+      target.log.run().set_exactness(comparison.id(), checker.bit_exact(a, b), {});
       to_profile.push_back({base, {{question.site, {question.a, question.b}}}});
       return;
     } catch (const Fault& fault) {
@@ -173,20 +174,22 @@ void Finals::answer(const sdk::Question& question, const Candidate& chosen) {
     }
   }
   const Comparison unanswered(arm(chosen.plan, question.a), arm(chosen.plan, question.b), label);
-  station.log.run().set_fault(unanswered.id(), obstacle);
+  target.log.run().set_fault(unanswered.id(), obstacle);
 }
 
-void Finals::answer_questions(std::span<const sdk::Question> questions, const Candidate& chosen) {
+void FinalComparisons::answer_questions(std::span<const sdk::Question> questions,
+                                        const Candidate& chosen) {
   for (const sdk::Question& question : questions) {
-    if (!deadline.passed()) station.rig.host().say("asking: " + question.title);
+    if (!deadline.passed()) target.worker.host().say("asking: " + question.title);
     answer(question, chosen);
   }
 }
 
-void Finals::try_idle_site(const sdk::Site& site, const Candidate& chosen, const Plan& waker) {
+void FinalComparisons::try_idle_site(const sdk::Site& site, const Candidate& chosen,
+                                     const Plan& activation) {
   if (deadline.passed()) return;
-  const Candidate base = referee.examine(with(chosen.plan, waker), chosen.bits());
-  if (defect_of(base.inspection, referee.policy()) ||
+  const Candidate base = checker.examine(with(chosen.plan, activation), chosen.bits());
+  if (defect_of(base.inspection, checker.policy()) ||
       base.inspection.idle_sites.contains(site.name))
     return;
   const std::string& against = chosen.plan.at(site.name);
@@ -194,44 +197,44 @@ void Finals::try_idle_site(const sdk::Site& site, const Candidate& chosen, const
   for (const sdk::Variant& variant : site.variants) {
     if (deadline.passed() || board.site(site.name).contains(variant.name)) continue;
     const Candidate candidate =
-        referee.examine(with(base.plan, {{site.name, variant.name}}), base.bits());
-    Comparison comparison({station, base.plan, against}, {station, candidate.plan, variant.name},
+        checker.examine(with(base.plan, {{site.name, variant.name}}), base.bits());
+    Comparison comparison({target, base.plan, against}, {target, candidate.plan, variant.name},
                           {Purpose::kTrial, threshold, site.name});
-    const auto defect = defect_of(candidate.inspection, referee.policy());
+    const auto defect = defect_of(candidate.inspection, checker.policy());
     if (!defect) comparison.decide(kJustAnInterval, deadline);
 
     results::Trial& trial = board.site(site.name)[variant.name].trial =
         trial_from(comparison, against);
     trial.bits = candidate.bits();
-    trial.bit_exact = referee.bit_exact(candidate, base);
+    trial.bit_exact = checker.bit_exact(candidate, base);
     if (defect) {
       trial.status = defect->status;
       trial.reason = defect->why;
     } else if (!comparison.fault()) {
-      trial.reason = fmt::format("idle in this plan; timed with {}={}", waker.begin()->first,
-                                 waker.begin()->second);
+      trial.reason = fmt::format("idle in this plan; timed with {}={}", activation.begin()->first,
+                                 activation.begin()->second);
       sound.push_back(variant.name);
     }
   }
   to_profile.push_back({base.plan, {{site.name, sound}}});
 }
 
-void Finals::report_class_winners(const Candidate& chosen) {
-  station.log.clear_class_winners();
-  for (const sdk::Site& site : station.rig.description().sites) {
+void FinalComparisons::report_class_winners(const Candidate& chosen) {
+  target.log.clear_class_winners();
+  for (const sdk::Site& site : target.worker.description().sites) {
     if (chosen.inspection.idle_sites.contains(site.name)) continue;
     const std::string& incumbent = chosen.plan.at(site.name);
     const Scoreboard::Entries& entries = board.site(site.name);
     for (const auto& [numerics, variant] : best_by_class(site, incumbent, entries)) {
       results::Trial trial = entries.at(variant).trial;
       if (trial.against != incumbent && !deadline.passed()) {
-        Comparison comparison({station, chosen.plan, incumbent},
-                              {station, with(chosen.plan, {{site.name, variant}}), variant},
+        Comparison comparison({target, chosen.plan, incumbent},
+                              {target, with(chosen.plan, {{site.name, variant}}), variant},
                               {Purpose::kClassWinner, threshold, site.name});
         comparison.decide(kJustAnInterval, deadline);
         if (comparison.result().speedup.bounded()) trial = trial_from(comparison, incumbent);
       }
-      station.log.put_class_winner(site.name, numerics, variant, trial);
+      target.log.put_class_winner(site.name, numerics, variant, trial);
     }
   }
 }

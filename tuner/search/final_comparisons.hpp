@@ -7,9 +7,9 @@
 
 namespace abba::tuner {
 
-struct Finals {
-  Station& station;
-  Referee& referee;
+struct FinalComparisons {
+  Target& target;
+  PlanChecker& checker;
   Scoreboard& board;
   double threshold = 0;
   Deadline deadline;
@@ -21,8 +21,8 @@ struct Finals {
 
   void compare_with_named_plans(const Candidate& chosen, const std::string& baseline_name);
   void answer_questions(std::span<const sdk::Question> questions, const Candidate& chosen);
-  // Gives the variants of an idle site their intervals, on the plan that `waker` makes of it.
-  void try_idle_site(const sdk::Site& site, const Candidate& chosen, const Plan& waker);
+  // Gives the variants of an idle site their intervals, on the plan that `activation` makes of it.
+  void try_idle_site(const sdk::Site& site, const Candidate& chosen, const Plan& activation);
   void report_class_winners(const Candidate& chosen);
 
  private:

@@ -7,8 +7,8 @@ bool Scoreboard::Entry::faulty() const {
          trial.status == Status::kTimedOut;
 }
 
-void Scoreboard::crown(const std::string& site, const std::string& variant,
-                       const std::string& reason) {
+void Scoreboard::mark_chosen(const std::string& site, const std::string& variant,
+                             const std::string& reason) {
   results::Trial& trial = sites_[site][variant].trial;
   trial.status = Status::kChosen;
   trial.reason = reason;

@@ -9,7 +9,7 @@ class Scoreboard {
  public:
   struct Entry {
     results::Trial trial;
-    bool allowed = true;  // The referee has no objection.
+    bool allowed = true;  // The checker has no objection.
     // The latest look, which may be too short to replace the trial's interval.
     Summary latest;
     std::string latest_against;
@@ -23,7 +23,7 @@ class Scoreboard {
   Entries& site(const std::string& name) { return sites_[name]; }
 
   // Makes `variant` the site's chosen one, with the record that it has.
-  void crown(const std::string& site, const std::string& variant, const std::string& reason);
+  void mark_chosen(const std::string& site, const std::string& variant, const std::string& reason);
   // Writes a site's trials to the database.
   void save(const std::string& site);
 

@@ -1,4 +1,5 @@
-// The search's outer loop, and changes to several sites at once. contest.cpp has one site's race.
+// The search's outer loop, and changes to several sites at once. site_races.cpp has one site's
+// race.
 
 #include "tuner/search/search.hpp"
 
@@ -14,7 +15,7 @@ namespace {
 using results::Ending;
 
 constexpr int kMostPasses = 6;
-// The chance that any race of a tune crowns a challenger that is no faster. The confirmation that
+// The chance that any race of a tune chooses a challenger that is no faster. The confirmation that
 // follows has its own, smaller, alpha.
 constexpr double kFamilyAlpha = 0.05;
 
@@ -35,15 +36,15 @@ bool leads_clearly(const Summary& gain, const Race& rules) {
 
 }  // namespace
 
-Search::Search(Station& station, Referee& referee, Scoreboard& board, SearchRules rules,
+Search::Search(Target& target, PlanChecker& checker, Scoreboard& board, SearchRules rules,
                Candidate start, Deadline deadline)
-    : station_(station),
-      referee_(referee),
+    : target_(target),
+      checker_(checker),
       board_(board),
       rules_(std::move(rules)),
       incumbent_(std::move(start)),
       deadline_(deadline),
-      alpha_(alpha_for(station.rig.description(), rules_)) {}
+      alpha_(alpha_for(target.worker.description(), rules_)) {}
 
 Ending Search::run() {
   std::map<std::string, int64_t> adoptions_when_raced;
@@ -56,7 +57,7 @@ Ending Search::run() {
       if (!first_visit && last->second == adoptions_) continue;
       if (out_of_time()) return ending_;
       last->second = adoptions_;
-      contest(site_named(station_.rig.description(), site), share);
+      race_site(site_named(target_.worker.description(), site), share);
     }
     const bool settled = adoptions_ == before || pass == kMostPasses - 2;
     if (settled && !try_bundles(!std::exchange(bundled, true)) && adoptions_ == before) {
@@ -82,12 +83,13 @@ Race Search::race_for(const Plan& changes) const {
   return {.threshold = rules_.threshold, .bar = std::log1p(threshold), .alpha = alpha_};
 }
 
-bool Search::race(Comparison& comparison, const Race& rules, std::optional<Deadline> leash) {
+bool Search::race(Comparison& comparison, const Race& rules,
+                  std::optional<Deadline> soft_deadline) {
   while (!comparison.fault()) {
     if (!comparison.log_speedups().empty()) {
       const Standing standing = standing_of(comparison.log_speedups(), rules);
       if (standing != Standing::kOpen) return standing == Standing::kWon;
-      if (leash && leash->passed() && !leads_clearly(comparison.summary(), rules)) {
+      if (soft_deadline && soft_deadline->passed() && !leads_clearly(comparison.summary(), rules)) {
         cut_short_ = true;
         break;
       }
@@ -106,7 +108,7 @@ void Search::adopt(Candidate winner, const Comparison& comparison, const std::st
     const auto entry = [&](Status status, const std::string& why, const std::string& against,
                            const Speedup& gain, const Candidate& own) {
       return Scoreboard::Entry{{status, why, against, comparison.id(), gain, own.bits(),
-                                referee_.bit_exact(winner, incumbent_)}};
+                                checker_.bit_exact(winner, incumbent_)}};
     };
     Scoreboard::Entries& entries = board_.site(site);
     if (changes.size() == 1) {
@@ -127,16 +129,16 @@ void Search::adopt(Candidate winner, const Comparison& comparison, const std::st
 }
 
 bool Search::try_bundle(const std::string& title, const Plan& proposal,
-                        std::optional<Deadline> leash) {
+                        std::optional<Deadline> soft_deadline) {
   const Plan changes = difference(proposal, incumbent_.plan);
   if (changes.size() < 2 || out_of_time()) return false;
   const Plan plan = with(incumbent_.plan, changes);
-  Comparison comparison({station_, incumbent_.plan, "incumbent"}, {station_, plan, title},
+  Comparison comparison({target_, incumbent_.plan, "incumbent"}, {target_, plan, title},
                         {results::Purpose::kBundle, rules_.threshold});
-  if (!race(comparison, race_for(changes), leash)) return false;
-  Candidate candidate = referee_.examine(plan, "");
-  if (referee_.objection_to(candidate, incumbent_)) return false;
-  station_.rig.host().say(
+  if (!race(comparison, race_for(changes), soft_deadline)) return false;
+  Candidate candidate = checker_.examine(plan, "");
+  if (checker_.objection_to(candidate, incumbent_)) return false;
+  target_.worker.host().say(
       fmt::format("bundle: {} wins, {}", title, to_string(comparison.result().speedup)));
   adopt(std::move(candidate), comparison, "won in a bundle: " + title);
   return true;
@@ -146,17 +148,17 @@ bool Search::try_bundle(const std::string& title, const Plan& proposal,
 void Search::try_default_plan() {
   Plan changes;
   for (const auto& [site, share] : rules_.sites) {
-    changes[site] = site_named(station_.rig.description(), site).default_variant;
+    changes[site] = site_named(target_.worker.description(), site).default_variant;
   }
   changes = difference(changes, incumbent_.plan);
   const int64_t count = std::ssize(changes);
   if (count < 2 || count > rules_.max_variants.value_or(count) || out_of_time()) return;
-  const Candidate candidate = referee_.examine(with(incumbent_.plan, changes), incumbent_.bits());
-  if (referee_.objection_to(candidate, incumbent_)) return;
+  const Candidate candidate = checker_.examine(with(incumbent_.plan, changes), incumbent_.bits());
+  if (checker_.objection_to(candidate, incumbent_)) return;
   // A close race must leave time for the sites.
   const double now = deadline_.host.now();
-  const Deadline leash{deadline_.host, now + (deadline_.at - now) / 3};
-  if (try_bundle("plan default", changes, leash)) variants_tried_ += count;
+  const Deadline soft_deadline{deadline_.host, now + (deadline_.at - now) / 3};
+  if (try_bundle("plan default", changes, soft_deadline)) variants_tried_ += count;
 }
 
 bool Search::try_bundles(bool all_kinds) {
@@ -164,21 +166,21 @@ bool Search::try_bundles(bool all_kinds) {
   for (const auto& [site, share] : rules_.sites) {
     options.push_back(options_at(site, board_.site(site), incumbent_.plan.at(site)));
     options.back().idle = incumbent_.inspection.idle_sites.contains(site);
-    if (options.back().idle && wakers_.contains(site) && !rules_.max_variants) {
-      for (const sdk::Variant& variant : site_named(station_.rig.description(), site).variants) {
-        options.back().awake.push_back(with(wakers_.at(site), {{site, variant.name}}));
+    if (options.back().idle && activations_.contains(site) && !rules_.max_variants) {
+      for (const sdk::Variant& variant : site_named(target_.worker.description(), site).variants) {
+        options.back().activated.push_back(with(activations_.at(site), {{site, variant.name}}));
       }
     }
   }
   bool adopted = try_bundle("small gains together", small_gains(options));
   if (!all_kinds) return adopted;
 
-  const sdk::Description& description = station_.rig.description();
+  const sdk::Description& description = target_.worker.description();
   std::map<std::string, Plan> plans{{"default", default_plan(description)},
-                                    {"baseline", referee_.baseline().plan}};
+                                    {"baseline", checker_.baseline().plan}};
   for (const auto& [name, plan] : description.plans) plans[name] = with(plans["default"], plan);
   const std::vector<Bundle> bundles = interacting(options, plans);
-  if (!bundles.empty() && !out_of_time()) station_.rig.host().say("trying sites together");
+  if (!bundles.empty() && !out_of_time()) target_.worker.host().say("trying sites together");
   for (const auto& [title, changes] : bundles) adopted = try_bundle(title, changes) || adopted;
   return adopted;
 }

@@ -18,16 +18,16 @@ struct SearchRules {
 // Improves a plan site by site, and then by bundles of sites, until nothing beats it.
 class Search {
  public:
-  Search(Station& station, Referee& referee, Scoreboard& board, SearchRules rules, Candidate start,
-         Deadline deadline);
+  Search(Target& target, PlanChecker& checker, Scoreboard& board, SearchRules rules,
+         Candidate start, Deadline deadline);
 
   results::Ending run();
   const Candidate& incumbent() const { return incumbent_; }
   // For a site that was idle, a change to another site that gave it work.
-  const std::map<std::string, Plan>& wakers() const { return wakers_; }
+  const std::map<std::string, Plan>& activations() const { return activations_; }
 
  private:
-  struct Entrant {
+  struct Challenger {
     std::string variant;
     Comparison comparison;
     std::optional<Candidate> examined;
@@ -42,28 +42,28 @@ class Search {
   // search.cpp
   bool out_of_time();
   Race race_for(const Plan& changes) const;
-  // Past `leash`, only a challenger with a clear lead races on.
-  bool race(Comparison& comparison, const Race& rules, std::optional<Deadline> leash = {});
+  // Past `soft_deadline`, only a challenger with a clear lead races on.
+  bool race(Comparison& comparison, const Race& rules, std::optional<Deadline> soft_deadline = {});
   void adopt(Candidate winner, const Comparison& comparison, const std::string& reason);
   bool try_bundle(const std::string& title, const Plan& proposal,
-                  std::optional<Deadline> leash = {});
+                  std::optional<Deadline> soft_deadline = {});
   bool try_bundles(bool all_kinds);
   void try_default_plan();
 
-  // contest.cpp
-  void contest(const sdk::Site& site, std::optional<double> share);
-  std::vector<Entrant> screen(const sdk::Site& site);
-  std::optional<Entrant> look_at(const std::string& site, const std::string& variant);
-  void record(const std::string& site, const Entrant& entrant);
+  // site_races.cpp
+  void race_site(const sdk::Site& site, std::optional<double> share);
+  std::vector<Challenger> screen(const sdk::Site& site);
+  std::optional<Challenger> screen_one(const std::string& site, const std::string& variant);
+  void record(const std::string& site, const Challenger& challenger);
 
-  Station& station_;
-  Referee& referee_;
+  Target& target_;
+  PlanChecker& checker_;
   Scoreboard& board_;
   SearchRules rules_;
   Candidate incumbent_;
   Deadline deadline_;
   double alpha_;
-  std::map<std::string, Plan> wakers_;
+  std::map<std::string, Plan> activations_;
   int64_t adoptions_ = 0;
   int64_t variants_tried_ = 0;  // Counts towards max_variants.
   bool cut_short_ = false;      // The budget kept some variant from getting a look.

@@ -20,8 +20,8 @@ constexpr int64_t kMostWhenDisallowed = 10;
 
 }  // namespace
 
-std::optional<Search::Entrant> Search::look_at(const std::string& site,
-                                               const std::string& variant) {
+std::optional<Search::Challenger> Search::screen_one(const std::string& site,
+                                                     const std::string& variant) {
   const Scoreboard::Entries& entries = board_.site(site);
   const auto past = entries.find(variant);
   const bool known = past != entries.end();
@@ -30,25 +30,25 @@ std::optional<Search::Entrant> Search::look_at(const std::string& site,
   if (!known) ++variants_tried_;
 
   const Plan plan = with(incumbent_.plan, {{site, variant}});
-  Entrant entrant{variant, Comparison({station_, incumbent_.plan, incumbent_.plan.at(site)},
-                                      {station_, plan, variant},
-                                      {results::Purpose::kTrial, rules_.threshold, site})};
-  entrant.revisit = revisit;
+  Challenger challenger{variant, Comparison({target_, incumbent_.plan, incumbent_.plan.at(site)},
+                                            {target_, plan, variant},
+                                            {results::Purpose::kTrial, rules_.threshold, site})};
+  challenger.revisit = revisit;
   if (!revisit) {
-    entrant.examined = referee_.examine(plan, incumbent_.bits());
-    entrant.objection = referee_.objection_to(*entrant.examined, incumbent_);
+    challenger.examined = checker_.examine(plan, incumbent_.bits());
+    challenger.objection = checker_.objection_to(*challenger.examined, incumbent_);
   }
-  if (entrant.can_run()) entrant.comparison.extend();
-  if (entrant.can_run() && entrant.examined) {
+  if (challenger.can_run()) challenger.comparison.extend();
+  if (challenger.can_run() && challenger.examined) {
     for (const std::string& idle : incumbent_.inspection.idle_sites) {
-      if (!entrant.examined->inspection.idle_sites.contains(idle))
-        wakers_.try_emplace(idle, Plan{{site, variant}});
+      if (!challenger.examined->inspection.idle_sites.contains(idle))
+        activations_.try_emplace(idle, Plan{{site, variant}});
     }
   }
-  return entrant;
+  return challenger;
 }
 
-std::vector<Search::Entrant> Search::screen(const sdk::Site& site) {
+std::vector<Search::Challenger> Search::screen(const sdk::Site& site) {
   const sdk::Variant& incumbent = variant_named(site, incumbent_.plan.at(site.name));
   std::vector<Observation> seen{{static_cast<size_t>(&incumbent - site.variants.data()), 0.0}};
   std::optional<int64_t> most_looks = rules_.max_variants;
@@ -71,7 +71,7 @@ std::vector<Search::Entrant> Search::screen(const sdk::Site& site) {
     return strategy->next(seen);
   };
 
-  std::vector<Entrant> entrants;
+  std::vector<Challenger> challengers;
   // Looking stops halfway to the deadline, since only a race can turn a look into a gain.
   const Deadline halfway{deadline_.host, (deadline_.host.now() + deadline_.at) / 2};
   while (const std::optional<size_t> next = choose()) {
@@ -80,90 +80,91 @@ std::vector<Search::Entrant> Search::screen(const sdk::Site& site) {
       break;
     }
     Observation& observation = seen.emplace_back(Observation{*next});
-    std::optional<Entrant> entrant = look_at(site.name, site.variants.at(*next).name);
-    if (!entrant) continue;
-    if (entrant->can_run() && !entrant->objection) {
-      observation.log_speedup = entrant->comparison.summary().mean;
+    std::optional<Challenger> challenger = screen_one(site.name, site.variants.at(*next).name);
+    if (!challenger) continue;
+    if (challenger->can_run() && !challenger->objection) {
+      observation.log_speedup = challenger->comparison.summary().mean;
     }
-    entrants.push_back(std::move(*entrant));
+    challengers.push_back(std::move(*challenger));
   }
-  return entrants;
+  return challengers;
 }
 
-void Search::record(const std::string& site, const Entrant& entrant) {
+void Search::record(const std::string& site, const Challenger& challenger) {
   const std::string& against = incumbent_.plan.at(site);
-  Scoreboard::Entry& entry = board_.site(site)[entrant.variant];
-  entry.latest = entrant.comparison.summary();
+  Scoreboard::Entry& entry = board_.site(site)[challenger.variant];
+  entry.latest = challenger.comparison.summary();
   entry.latest_against = against;
 
-  results::Trial trial = trial_from(entrant.comparison, against);
-  if (entrant.objection && !entrant.comparison.fault()) {
-    trial.status = entrant.objection->status;
-    trial.reason = entrant.objection->why;
+  results::Trial trial = trial_from(challenger.comparison, against);
+  if (challenger.objection && !challenger.comparison.fault()) {
+    trial.status = challenger.objection->status;
+    trial.reason = challenger.objection->why;
   }
   // A short second look leaves the fuller first one on the board.
   const bool short_look = entry.latest.count > 0 && entry.latest.count < kLeastReplicates;
-  if (entrant.revisit && entrant.can_run() && !entrant.objection && short_look) return;
-  if (entrant.revisit && trial.status == Status::kFailed) return;
+  if (challenger.revisit && challenger.can_run() && !challenger.objection && short_look) return;
+  if (challenger.revisit && trial.status == Status::kFailed) return;
 
-  if (entrant.examined) {
-    trial.bits = entrant.examined->bits();
-    trial.bit_exact = referee_.bit_exact(*entrant.examined, incumbent_);
+  if (challenger.examined) {
+    trial.bits = challenger.examined->bits();
+    trial.bit_exact = checker_.bit_exact(*challenger.examined, incumbent_);
   } else {
     trial.bits = entry.trial.bits;
-    if (entry.trial.against == against || referee_.policy() == BitsPolicy::kKeep) {
+    if (entry.trial.against == against || checker_.policy() == BitsPolicy::kKeep) {
       trial.bit_exact = entry.trial.bit_exact;
     }
   }
   entry.trial = trial;
   entry.allowed = trial.status != Status::kChangesBits;
-  station_.rig.host().say(fmt::format("  {} {}: {}, {}", site, entrant.variant,
-                                      results::name_of(trial.status),
-                                      trial.speedup ? to_string(*trial.speedup) : trial.reason));
+  target_.worker.host().say(fmt::format("  {} {}: {}, {}", site, challenger.variant,
+                                        results::name_of(trial.status),
+                                        trial.speedup ? to_string(*trial.speedup) : trial.reason));
 }
 
-void Search::contest(const sdk::Site& site, std::optional<double> share) {
+void Search::race_site(const sdk::Site& site, std::optional<double> share) {
   if (incumbent_.inspection.idle_sites.contains(site.name) || site.variants.size() < 2) return;
-  station_.rig.host().say(
+  target_.worker.host().say(
       fmt::format("{}: against {}{}", site.name, incumbent_.plan.at(site.name),
                   share ? fmt::format(" ({:.1f}% of a step)", 100 * *share) : ""));
-  std::vector<Entrant> entrants = screen(site);
-  std::vector<Entrant*> by_promise(entrants.size());
-  std::iota(by_promise.begin(), by_promise.end(), entrants.data());
-  std::stable_sort(by_promise.begin(), by_promise.end(), [](const Entrant* a, const Entrant* b) {
-    return std::pair(!a->objection, a->comparison.summary().mean) >
-           std::pair(!b->objection, b->comparison.summary().mean);
-  });
+  std::vector<Challenger> challengers = screen(site);
+  std::vector<Challenger*> by_promise(challengers.size());
+  std::iota(by_promise.begin(), by_promise.end(), challengers.data());
+  std::stable_sort(by_promise.begin(), by_promise.end(),
+                   [](const Challenger* a, const Challenger* b) {
+                     return std::pair(!a->objection, a->comparison.summary().mean) >
+                            std::pair(!b->objection, b->comparison.summary().mean);
+                   });
 
-  Entrant* leader = nullptr;
-  for (Entrant* entrant : by_promise) {
-    Race rules = race_for({{site.name, entrant->variant}});
-    rules.least = entrant->revisit ? 1 : kLeastReplicates;
+  Challenger* leader = nullptr;
+  for (Challenger* challenger : by_promise) {
+    Race rules = race_for({{site.name, challenger->variant}});
+    rules.least = challenger->revisit ? 1 : kLeastReplicates;
     if (leader != nullptr) rules.leader = leader->comparison.summary().mean;
     if (share && *share < kSmallShare) rules.most = kMostAtASmallSite;
-    if (entrant->objection) rules.most = kMostWhenDisallowed;
+    if (challenger->objection) rules.most = kMostWhenDisallowed;
 
-    if (entrant->can_run() && race(entrant->comparison, rules) && !entrant->objection &&
-        entrant->comparison.summary().mean > rules.leader) {
+    if (challenger->can_run() && race(challenger->comparison, rules) && !challenger->objection &&
+        challenger->comparison.summary().mean > rules.leader) {
       // A winner's bits are checked again on a fresh instance, and twice over.
-      Candidate again = referee_.examine(entrant->comparison.plan_b(), "");
-      if (entrant->examined && !again.inspection.fault &&
-          again.bits() != entrant->examined->bits()) {
+      Candidate again = checker_.examine(challenger->comparison.plan_b(), "");
+      if (challenger->examined && !again.inspection.fault &&
+          again.bits() != challenger->examined->bits()) {
         again.inspection.stable = false;
       }
-      entrant->objection = referee_.objection_to(again, incumbent_);
-      entrant->examined = std::move(again);
-      if (!entrant->objection) leader = entrant;
+      challenger->objection = checker_.objection_to(again, incumbent_);
+      challenger->examined = std::move(again);
+      if (!challenger->objection) leader = challenger;
     }
-    record(site.name, *entrant);
+    record(site.name, *challenger);
   }
 
   if (leader != nullptr) {
-    for (const Entrant& entrant : entrants) {
-      results::Trial& trial = board_.site(site.name)[entrant.variant].trial;
+    for (const Challenger& challenger : challengers) {
+      results::Trial& trial = board_.site(site.name)[challenger.variant].trial;
       if (trial.status == Status::kFaster) trial.reason = leader->variant + " gained more";
     }
-    station_.rig.host().say(fmt::format("{}: {} wins", site.name, leader->variant));
+    target_.worker.host().say(fmt::format("{}: {} wins", site.name, leader->variant));
     adopt(leader->examined.value(), leader->comparison, "won its race");
   }
   board_.save(site.name);

@@ -13,7 +13,7 @@
 namespace abba::tuner {
 namespace {
 
-using results::TypedValue;
+using results::ConfigValue;
 
 constexpr size_t kMostConstraints = 256, kMostCharacters = 1000;
 // In letters of the constraints that were evaluated: about a second's worth.
@@ -46,7 +46,7 @@ std::string_view first_token(std::string_view text) {
 }
 
 // Turns C's and Python's spellings into muParser's, and refuses those on which the three disagree.
-std::string expression_of(const TypedValue& constraint, const Codes& codes) {
+std::string expression_of(const ConfigValue& constraint, const Codes& codes) {
   const std::string text = constraint.text();
   if (text.size() > kMostCharacters) {
     constraint.refuse(fmt::format("is longer than {} characters", kMostCharacters));
@@ -97,7 +97,7 @@ std::string expression_of(const TypedValue& constraint, const Codes& codes) {
 // Tries each constraint as soon as its parameters have values, which cuts off whole branches.
 class Walk {
  public:
-  Walk(std::span<const Parameter> parameters, const TypedValue& space)
+  Walk(std::span<const Parameter> parameters, const ConfigValue& space)
       : parameters_(parameters),
         space_(space),
         variables_(parameters.size()),
@@ -108,11 +108,11 @@ class Walk {
       std::vector<double>& numbers = numbers_.emplace_back();
       for (const results::Json& value : parameter.values) numbers.push_back(number_of(value));
     }
-    const std::vector<TypedValue> constraints = space["constraints"].items();
+    const std::vector<ConfigValue> constraints = space["constraints"].items();
     if (constraints.size() > kMostConstraints) {
       space["constraints"].refuse(fmt::format("has more than {} items", kMostConstraints));
     }
-    for (const TypedValue& constraint : constraints) {
+    for (const ConfigValue& constraint : constraints) {
       try {
         add(constraint);
       } catch (const mu::ParserError& error) {
@@ -143,7 +143,7 @@ class Walk {
     return codes_.try_emplace(text, code_of(text, codes_.size())).first->second;
   }
 
-  void add(const TypedValue& constraint) {
+  void add(const ConfigValue& constraint) {
     const std::string expression = expression_of(constraint, codes_);
     Check& check = checks_.emplace_back();
     check.letters = expression.size();
@@ -203,8 +203,8 @@ class Walk {
   }
 
   std::span<const Parameter> parameters_;
-  const TypedValue& space_;
-  TypedValue::Words names_;
+  const ConfigValue& space_;
+  ConfigValue::Words names_;
   Codes codes_;
   std::vector<std::vector<double>> numbers_;
   std::vector<double> variables_;  // The parsers point into this.
@@ -218,7 +218,7 @@ class Walk {
 }  // namespace
 
 std::vector<Combination> allowed_combinations(std::span<const Parameter> parameters,
-                                              const TypedValue& space) {
+                                              const ConfigValue& space) {
   return Walk(parameters, space).run();
 }
 

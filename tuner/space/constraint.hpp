@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <span>
 
-#include "base/typed_file.hpp"
+#include "base/config_file.hpp"
 
 namespace abba::tuner {
 
@@ -21,6 +21,6 @@ using Combination = std::vector<uint32_t>;
 // The combinations that meet every constraint, the last parameter changing fastest. Refuses, at
 // the place in `space` that is to blame, bad constraints and spaces that are empty or too large.
 std::vector<Combination> allowed_combinations(std::span<const Parameter> parameters,
-                                              const results::TypedValue& space);
+                                              const results::ConfigValue& space);
 
 }  // namespace abba::tuner

@@ -8,9 +8,9 @@
 namespace abba::tuner {
 namespace {
 
-using results::TypedValue;
+using results::ConfigValue;
 
-Parameter parameter_of(const TypedValue& typed) {
+Parameter parameter_of(const ConfigValue& typed) {
   Parameter parameter{typed.key()};
   constexpr size_t kMostLetters = 64;
   if (!is_identifier(parameter.name) || parameter.name.size() > kMostLetters) {
@@ -20,7 +20,7 @@ Parameter parameter_of(const TypedValue& typed) {
     if (parameter.name == taken) typed.refuse("has a name that is reserved");
   }
   std::set<std::string> seen;
-  for (const TypedValue& value : typed.items()) {
+  for (const ConfigValue& value : typed.items()) {
     if (!seen.insert(value.spelling()).second) value.refuse("repeats an earlier value");
     parameter.spellings.push_back(value.spelling());
     parameter.values.push_back(value.json());
@@ -41,7 +41,7 @@ class Placeholders {
   void allow(std::string name) { known_.push_back(std::move(name)); }
   bool used(const std::string& name) const { return used_.contains(name); }
 
-  Template text(const TypedValue& typed, const std::string& text) {
+  Template text(const ConfigValue& typed, const std::string& text) {
     Template result = Template::parse(text);
     for (const std::string& name : result.names()) {
       used_.insert(name);
@@ -55,20 +55,20 @@ class Placeholders {
     return result;
   }
 
-  CommandLine command(const TypedValue& typed) {
+  CommandLine command(const ConfigValue& typed) {
     if (!typed.is_list()) return {{text(typed, typed.text())}, /*shell=*/true};
     CommandLine line;
-    for (const TypedValue& word : typed.items()) line.words.push_back(text(word, word.spelling()));
+    for (const ConfigValue& word : typed.items()) line.words.push_back(text(word, word.spelling()));
     if (!line) typed.refuse("is empty");
     return line;
   }
 
  private:
-  TypedValue::Words known_;
+  ConfigValue::Words known_;
   std::set<std::string> used_;
 };
 
-Source source_of(const TypedValue& typed, Source (*parse)(const std::string&)) {
+Source source_of(const ConfigValue& typed, Source (*parse)(const std::string&)) {
   const std::string text = typed.text();
   try {
     return parse(text);
@@ -77,9 +77,9 @@ Source source_of(const TypedValue& typed, Source (*parse)(const std::string&)) {
   }
 }
 
-void read_commands(const TypedValue& file, Space& space) {
+void read_commands(const ConfigValue& file, Space& space) {
   Placeholders placeholders(space);
-  for (const TypedValue& source : file["sources"].items()) space.sources.push_back(source.text());
+  for (const ConfigValue& source : file["sources"].items()) space.sources.push_back(source.text());
   if (file["build"]) {
     placeholders.allow("build");
     space.build = placeholders.command(file["build"]);
@@ -91,7 +91,7 @@ void read_commands(const TypedValue& file, Space& space) {
     }
   }
   space.command = placeholders.command(file["command"]);
-  for (const TypedValue& variable : file["environment"].members()) {
+  for (const ConfigValue& variable : file["environment"].members()) {
     if (!is_identifier(variable.key())) variable.refuse("is no name for a variable");
     space.environment[variable.key()] = placeholders.text(variable, variable.spelling());
   }
@@ -106,14 +106,14 @@ void read_commands(const TypedValue& file, Space& space) {
 }
 
 // The first that agrees with what "default" names.
-size_t default_of(const TypedValue& typed, const Space& space) {
+size_t default_of(const ConfigValue& typed, const Space& space) {
   if (!typed) return 0;
-  TypedValue::Words names;
+  ConfigValue::Words names;
   for (const Parameter& parameter : space.parameters) names.push_back(parameter.name);
   typed.allow_keys(names);
   std::map<size_t, uint32_t> wanted;
   for (size_t i = 0; i < names.size(); ++i) {
-    const TypedValue value = typed[names[i]];
+    const ConfigValue value = typed[names[i]];
     if (!value) continue;
     const auto& values = space.parameters[i].values;
     const auto found = std::ranges::find(values, value.json());
@@ -151,13 +151,13 @@ std::string objection_to(Better better, const Source& figure_from) {
                                    : "is only for a figure from json: or regex:";
 }
 
-Space parse_space(const TypedValue& file) {
+Space parse_space(const ConfigValue& file) {
   file.allow_keys({"name", "device", "parameters", "default", "constraints", "command",
                    "environment", "build", "sources", "figure_from", "better", "bits_from"});
   Space space;
   if (file["name"]) space.name = file["name"].text();
   if (file["device"]) space.device = file["device"].text();
-  for (const TypedValue& parameter : file["parameters"].members()) {
+  for (const ConfigValue& parameter : file["parameters"].members()) {
     space.parameters.push_back(parameter_of(parameter));
   }
   if (space.parameters.empty() || space.parameters.size() > kMostParameters) {
@@ -167,7 +167,7 @@ Space parse_space(const TypedValue& file) {
 
   if (file["figure_from"]) space.figure_from = source_of(file["figure_from"], parse_figure_source);
   if (file["bits_from"]) space.bits_from = source_of(file["bits_from"], parse_bits_source);
-  if (const TypedValue better = file["better"]) {
+  if (const ConfigValue better = file["better"]) {
     space.better =
         better.choice({"higher", "lower"}) == "higher" ? Better::kHigher : Better::kLower;
   }
@@ -181,7 +181,7 @@ Space parse_space(const TypedValue& file) {
 }
 
 Space read_space(const std::filesystem::path& path) {
-  Space space = parse_space(results::read_typed_file(path));
+  Space space = parse_space(results::read_config_file(path));
   if (space.name.empty()) space.name = path.stem();
   space.folder = std::filesystem::absolute(path).lexically_normal().parent_path();
   return space;

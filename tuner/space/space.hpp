@@ -36,7 +36,7 @@ struct Space {
 };
 
 // Refuses with std::invalid_argument, and touches no file.
-Space parse_space(const results::TypedValue& file);
+Space parse_space(const results::ConfigValue& file);
 // The name is by default the file's, and the folder is the one that holds it.
 Space read_space(const std::filesystem::path& path);
 

@@ -21,17 +21,17 @@ using results::Status;
 constexpr double kSecondsToFollow = 2;
 
 // While this lives, a descendant whose parent ends becomes our child, wherever it has moved to.
-class Orphanage {
+class Subreaper {
  public:
   struct Child {
     std::string name;
     bool ended = false;
   };
 
-  Orphanage() : earlier_(children()) { prctl(PR_SET_CHILD_SUBREAPER, 1); }
-  Orphanage(const Orphanage&) = delete;
-  Orphanage& operator=(const Orphanage&) = delete;
-  ~Orphanage() {
+  Subreaper() : earlier_(children()) { prctl(PR_SET_CHILD_SUBREAPER, 1); }
+  Subreaper(const Subreaper&) = delete;
+  Subreaper& operator=(const Subreaper&) = delete;
+  ~Subreaper() {
     // Each that dies leaves us its own children.
     for (bool any = true; std::exchange(any, false);) {
       for (const auto& [pid, child] : newcomers()) {
@@ -88,7 +88,7 @@ std::string first_error(const CommandOutput& output) {
 void supervise(const Execution& execution, CommandOutput& result) {
   const bool timed = execution.role == Execution::Role::kRun;
   const char* who = timed ? "the command" : "the build";
-  const Orphanage orphanage;
+  const Subreaper subreaper;
   ChildProcess child(execution.arguments, {}, execution.surroundings);
   child.close_input();
   const auto read = [&] {
@@ -112,7 +112,7 @@ void supervise(const Execution& execution, CommandOutput& result) {
   std::optional<std::string> survivor;
   do {
     if (survivor) std::this_thread::sleep_for(std::chrono::milliseconds(5));
-    if (timed && !failed) survivor = orphanage.survivor(child.group());
+    if (timed && !failed) survivor = subreaper.survivor(child.group());
     while (read() && steady_seconds() < deadline) continue;
   } while (survivor && steady_seconds() < deadline);
 

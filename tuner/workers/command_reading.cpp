@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <array>
 
-#include "base/typed_file.hpp"
+#include "base/config_file.hpp"
 #include "results/exchange/benchmark_output.hpp"
 
 namespace abba::tuner {

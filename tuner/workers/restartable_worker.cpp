@@ -31,7 +31,7 @@ void check_seconds(double seconds) {
 }  // namespace
 
 template <class Request>
-auto Rig::call(const Request& request) {
+auto RestartableWorker::call(const Request& request) {
   check_interrupt();
   try {
     const WorkerTime counted(host_);
@@ -50,7 +50,7 @@ auto Rig::call(const Request& request) {
 // Few engines say that memory is what they lacked, so whatever else fails while setting up is also
 // tried again alone.
 template <class Request>
-auto Rig::making_room(Step step, const Request& request) {
+auto RestartableWorker::making_room(Step step, const Request& request) {
   std::string why;
   try {
     return request();
@@ -67,12 +67,13 @@ auto Rig::making_room(Step step, const Request& request) {
   return result;
 }
 
-void Rig::take_turns(const std::string& why) {
+void RestartableWorker::take_turns(const std::string& why) {
   why_turns_ = why;
   if (neighbour_ != nullptr) neighbour_->why_turns_ = why;
 }
 
-Rig::Rig(Host& host, WorkerSource source, sdk::Cell cell, Rig* neighbour)
+RestartableWorker::RestartableWorker(Host& host, WorkerSource source, sdk::Cell cell,
+                                     RestartableWorker* neighbour)
     : host_(host), source_(std::move(source)), cell_(std::move(cell)), neighbour_(neighbour) {
   if (neighbour_ != nullptr) why_turns_ = neighbour_->why_turns_;
   host_.take_turn(source_.device_hint);
@@ -86,7 +87,7 @@ Rig::Rig(Host& host, WorkerSource source, sdk::Cell cell, Rig* neighbour)
   if (neighbour_ != nullptr) neighbour_->neighbour_ = this;
 }
 
-sdk::Description Rig::start() {
+sdk::Description RestartableWorker::start() {
   if (neighbour_ != nullptr && !why_turns_.empty()) neighbour_->stop();
   const double started = host_.now();
   sdk::Description description = making_room(Step::kSettingUp, [&] {
@@ -101,12 +102,12 @@ sdk::Description Rig::start() {
   return description;
 }
 
-void Rig::complete(sdk::Description& description) const {
+void RestartableWorker::complete(sdk::Description& description) const {
   description.environment.insert(source_.environment.begin(), source_.environment.end());
   if (source_.review) source_.review(description);
 }
 
-void Rig::ensure_started() {
+void RestartableWorker::ensure_started() {
   if (worker_) return;
   // These are no Faults, since no plan is to blame for them.
   try {
@@ -117,8 +118,9 @@ void Rig::ensure_started() {
   throw std::runtime_error("the worker's variants changed during the run; was it rebuilt?");
 }
 
-// Touches nothing but this rig. A failure leaves it stopped, to be met again by ensure_started().
-std::optional<sdk::Description> Rig::restart_unseen() {
+// Touches nothing but this object. A failure leaves it stopped, to be met again by
+// ensure_started().
+std::optional<sdk::Description> RestartableWorker::restart_unseen() {
   worker_.reset();
   ++generation_;
   try {
@@ -132,15 +134,15 @@ std::optional<sdk::Description> Rig::restart_unseen() {
   return std::nullopt;
 }
 
-void Rig::restart(Rig& first, Rig& second) {
+void RestartableWorker::restart(RestartableWorker& first, RestartableWorker& second) {
   if (first.source_.own_process && second.source_.own_process) {
     const WorkerTime counted(first.host_);
-    auto pending = std::async(std::launch::async, &Rig::restart_unseen, &second);
-    for (auto [rig, description] :
+    auto pending = std::async(std::launch::async, &RestartableWorker::restart_unseen, &second);
+    for (auto [each, description] :
          {std::pair(&first, first.restart_unseen()), {&second, pending.get()}}) {
       // Two that fit together may still be unable to load together.
-      if (!description) rig->source_.own_process = false;
-      if (description) rig->complete(*description);
+      if (!description) each->source_.own_process = false;
+      if (description) each->complete(*description);
     }
   } else {
     first.stop();
@@ -150,63 +152,65 @@ void Rig::restart(Rig& first, Rig& second) {
   second.ensure_started();
 }
 
-void Rig::stop() {
+void RestartableWorker::stop() {
   const WorkerTime counted(host_);
   worker_.reset();
   ++generation_;
 }
 
-Rig::Instance::Instance(Rig& rig, const sdk::Plan& plan) : rig_(rig) {
-  const sdk::Prepared prepared = rig_.making_room(Step::kSettingUp, [&] {
-    rig_.ensure_started();
-    return rig_.call([&] { return rig_.worker_->prepare(rig_.cell_, plan); });
+RestartableWorker::Instance::Instance(RestartableWorker& owner, const sdk::Plan& plan)
+    : owner_(owner) {
+  const sdk::Prepared prepared = owner_.making_room(Step::kSettingUp, [&] {
+    owner_.ensure_started();
+    return owner_.call([&] { return owner_.worker_->prepare(owner_.cell_, plan); });
   });
   handle_ = prepared.handle;
-  generation_ = rig_.generation_;
+  generation_ = owner_.generation_;
   for (const auto& [site, variant] : plan) {
     if (prepared.plan && !prepared.plan->contains(site)) idle_sites_.insert(site);
   }
 }
 
-Rig::Instance::~Instance() {
+RestartableWorker::Instance::~Instance() {
   if (!alive()) return;
   try {
-    rig_.call([&] { rig_.worker_->release(handle_); });
+    owner_.call([&] { owner_.worker_->release(handle_); });
   } catch (const std::exception&) {
-    rig_.stop();  // This frees the handle too, and an interrupt is thrown again by the next call.
+    owner_.stop();  // This frees the handle too, and an interrupt is thrown again by the next call.
   }
 }
 
-sdk::Worker& Rig::Instance::worker() {
+sdk::Worker& RestartableWorker::Instance::worker() {
   if (!alive()) throw Fault(Status::kCrashed, "the worker that held this plan has ended");
-  return *rig_.worker_;
+  return *owner_.worker_;
 }
 
-sdk::Timing Rig::Instance::run() {
-  sdk::Timing timing = rig_.making_room(
-      Step::kRunning, [&] { return rig_.call([&] { return worker().run(handle_); }); });
+sdk::Timing RestartableWorker::Instance::run() {
+  sdk::Timing timing = owner_.making_room(
+      Step::kRunning, [&] { return owner_.call([&] { return worker().run(handle_); }); });
   check_seconds(timing.seconds);
   return timing;
 }
 
-sdk::Verification Rig::Instance::verify() {
-  return rig_.making_room(Step::kRunning,
-                          [&] { return rig_.call([&] { return worker().verify(handle_); }); });
+sdk::Verification RestartableWorker::Instance::verify() {
+  return owner_.making_room(Step::kRunning,
+                            [&] { return owner_.call([&] { return worker().verify(handle_); }); });
 }
 
-std::vector<sdk::KernelProfile> Rig::Instance::profile() {
-  return rig_.call([&] { return worker().profile(handle_); });
+std::vector<sdk::KernelProfile> RestartableWorker::Instance::profile() {
+  return owner_.call([&] { return worker().profile(handle_); });
 }
 
-double Rig::Instance::isolate(const std::string& site, const std::string& variant) {
-  const double seconds = rig_.call([&] { return worker().isolate(handle_, site, variant); });
+double RestartableWorker::Instance::isolate(const std::string& site, const std::string& variant) {
+  const double seconds = owner_.call([&] { return worker().isolate(handle_, site, variant); });
   check_seconds(seconds);
   return seconds;
 }
 
-sdk::Decoded Rig::Instance::decode(const sdk::DecodeRequest& request) {
-  return rig_.making_room(
-      Step::kRunning, [&] { return rig_.call([&] { return worker().decode(handle_, request); }); });
+sdk::Decoded RestartableWorker::Instance::decode(const sdk::DecodeRequest& request) {
+  return owner_.making_room(Step::kRunning, [&] {
+    return owner_.call([&] { return worker().decode(handle_, request); });
+  });
 }
 
 }  // namespace abba::tuner

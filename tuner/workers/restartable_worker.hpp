@@ -26,18 +26,18 @@ struct WorkerSource {
 
 // A worker on one cell, replaced whenever a fault may have poisoned it. Every failure of the worker
 // is thrown as a Fault.
-class Rig {
+class RestartableWorker {
  public:
   // A prepared plan, released when this ends.
   class Instance {
    public:
-    Instance(Rig& rig, const sdk::Plan& plan);
+    Instance(RestartableWorker& owner, const sdk::Plan& plan);
     Instance(const Instance&) = delete;
     Instance& operator=(const Instance&) = delete;
     ~Instance();
 
     // False once its worker has ended, as it does when a neighbour needs the room.
-    bool alive() const { return generation_ == rig_.generation_; }
+    bool alive() const { return generation_ == owner_.generation_; }
     const std::set<std::string>& idle_sites() const { return idle_sites_; }
     sdk::Timing run();
     sdk::Verification verify();
@@ -48,7 +48,7 @@ class Rig {
    private:
     sdk::Worker& worker();
 
-    Rig& rig_;
+    RestartableWorker& owner_;
     sdk::Handle handle_ = 0;
     int64_t generation_ = 0;
     std::set<std::string> idle_sites_;
@@ -57,9 +57,10 @@ class Rig {
   // Starts the worker, and waits for its GPU if another run has it. It shares the device with any
   // `neighbour`, which must outlive it. If one fails for want of room, they take turns from then
   // on.
-  Rig(Host& host, WorkerSource source, sdk::Cell cell, Rig* neighbour = nullptr);
-  Rig(const Rig&) = delete;
-  Rig& operator=(const Rig&) = delete;
+  RestartableWorker(Host& host, WorkerSource source, sdk::Cell cell,
+                    RestartableWorker* neighbour = nullptr);
+  RestartableWorker(const RestartableWorker&) = delete;
+  RestartableWorker& operator=(const RestartableWorker&) = delete;
 
   Host& host() { return host_; }
   const std::string& name() const { return source_.name; }
@@ -72,7 +73,7 @@ class Rig {
   void stop();
   void ensure_started();
   // Gives both a fresh worker, at the same time where that is possible.
-  static void restart(Rig& first, Rig& second);
+  static void restart(RestartableWorker& first, RestartableWorker& second);
 
   // From now on, this worker and its neighbour's each end before the other starts.
   void take_turns(const std::string& why);
@@ -97,7 +98,7 @@ class Rig {
   std::unique_ptr<sdk::Worker> worker_;
   int64_t generation_ = 0;  // Handles die with their worker.
   double start_up_seconds_ = 0;
-  Rig* neighbour_ = nullptr;
+  RestartableWorker* neighbour_ = nullptr;
   std::string why_turns_;
 };
 

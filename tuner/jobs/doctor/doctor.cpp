@@ -56,18 +56,18 @@ class Examination {
     Timeouts timeouts = request_.timeouts;
     timeouts.setup = std::min(timeouts.setup, 3 * wire_seconds_ + timeouts.run);
     const auto start = [this, timeouts] {
-      return start_process_worker(request_.command, rig_ ? request_.timeouts : timeouts,
+      return start_process_worker(request_.command, worker_ ? request_.timeouts : timeouts,
                                   request_.on_log_line);
     };
     try {
-      rig_.emplace(host_, WorkerSource{.start = start}, request_.cell);
+      worker_.emplace(host_, WorkerSource{.start = start}, request_.cell);
     } catch (const Fault& fault) {
       if (fault.objection().status != results::Status::kTimedOut) throw;
       return {Result::kFailed,
               "it answers only once its input closes; read a line at a time, "
               "and flush standard output after each reply"};
     }
-    const sdk::Description& description = rig().description();
+    const sdk::Description& description = worker().description();
     if (sdk::Json(first_description_.get<sdk::Description>().sites) !=
         sdk::Json(description.sites)) {
       return {Result::kFailed,
@@ -79,15 +79,15 @@ class Examination {
     const std::string summary =
         fmt::format("{} on {}; sites: {}, variants: {}; started in {:.1f} s", description.workload,
                     description.environment.at("device"), description.sites.size(), variants,
-                    rig().start_up_seconds());
+                    worker().start_up_seconds());
     defaults_ = default_plan(description);
     if (variants > description.sites.size()) return {Result::kOk, summary};
     return {Result::kWarning, summary + "; there is nothing to choose"};
   }
 
   Outcome time() {
-    std::optional<Rig::Instance> first(std::in_place, rig(), defaults_);
-    Rig::Instance second(rig(), defaults_);
+    std::optional<RestartableWorker::Instance> first(std::in_place, worker(), defaults_);
+    RestartableWorker::Instance second(worker(), defaults_);
     first->run();
     first.reset();  // The second must outlive it.
     if (!second.alive()) {
@@ -116,7 +116,7 @@ class Examination {
   }
 
   // Before and after a run, which shows state that is not reset.
-  static results::Inspection inspect(Rig::Instance& instance) {
+  static results::Inspection inspect(RestartableWorker::Instance& instance) {
     results::Inspection inspection{instance.idle_sites(), instance.verify()};
     instance.run();
     inspection.stable = instance.verify().bits == inspection.verification.bits;
@@ -124,7 +124,7 @@ class Examination {
   }
 
   Outcome verify() {
-    Rig::Instance instance(rig(), defaults_), twin(rig(), defaults_);
+    RestartableWorker::Instance instance(worker(), defaults_), twin(worker(), defaults_);
     results::Inspection inspection;
     try {
       inspection = inspect(instance);
@@ -147,7 +147,8 @@ class Examination {
   Outcome refuse() {
     if (defaults_.empty()) return {Result::kAbsent, "there are no sites"};
     try {
-      const Rig::Instance instance(rig(), with(defaults_, {{defaults_.begin()->first, "no-such"}}));
+      const RestartableWorker::Instance instance(
+          worker(), with(defaults_, {{defaults_.begin()->first, "no-such"}}));
     } catch (const Fault& fault) {
       if (!fault.poisons_worker()) return {Result::kOk, "refused"};
       return {Result::kWarning, R"(refuse them with "kind": "invalid-plan", to spare a restart)"};
@@ -157,12 +158,12 @@ class Examination {
 
   Outcome try_variant(const sdk::Site& site, const sdk::Variant& variant) {
     try {
-      Rig::Instance instance(rig(), with(defaults_, {{site.name, variant.name}}));
+      RestartableWorker::Instance instance(worker(), with(defaults_, {{site.name, variant.name}}));
       instance.run();
       if (!baseline_) return {};
       const results::Inspection inspection = inspect(instance);
       if (const auto defect = defect_of(inspection, results::BitsPolicy::kKeep)) {
-        rig().stop();  // It may have written over the weights.
+        worker().stop();  // It may have written over the weights.
         return {Result::kFailed, defect->why};
       }
       if (inspection.verification.bits == baseline_->verification.bits) return {};
@@ -182,11 +183,12 @@ class Examination {
 
   // A round gives each site its next variant, so that a limit leaves no site out.
   void check_variants() {
-    rig().stop();  // The next start has the full time limit, which a variant's compiler may need.
+    worker()
+        .stop();  // The next start has the full time limit, which a variant's compiler may need.
     int64_t tried = 0, sound = 0, all = 0;
     for (size_t round = 0, left = 1; left > 0; ++round) {
       left = 0;
-      for (const sdk::Site& site : rig().description().sites) {
+      for (const sdk::Site& site : worker().description().sites) {
         if (round >= site.variants.size()) continue;
         ++left;
         const sdk::Variant& variant = site.variants[round];
@@ -205,7 +207,7 @@ class Examination {
   }
 
   Outcome profile() {
-    Rig::Instance instance(rig(), defaults_);
+    RestartableWorker::Instance instance(worker(), defaults_);
     std::vector<sdk::KernelProfile> kernels;
     try {
       kernels = instance.profile();
@@ -221,14 +223,14 @@ class Examination {
     return {Result::kOk, detail};
   }
 
-  Rig& rig() { return rig_.value(); }
+  RestartableWorker& worker() { return worker_.value(); }
 
   Host& host_;
   const DoctorRequest& request_;
   Findings findings_;
   sdk::Json first_description_;
   double wire_seconds_ = 0;
-  std::optional<Rig> rig_;
+  std::optional<RestartableWorker> worker_;
   Plan defaults_;
   std::optional<results::Inspection> baseline_;
   int other_bits_ = 0;

@@ -5,39 +5,39 @@
 #include <algorithm>
 #include <charconv>
 
-#include "base/typed_file.hpp"
+#include "base/config_file.hpp"
 
 namespace abba::tuner {
 namespace {
 
 namespace fs = std::filesystem;
+using results::ConfigValue;
 using results::Json;
-using results::TypedValue;
 
 constexpr int64_t kMostAttempts = 100;
 
 // Pairs each cell with each value of an axis, which `read` checks.
 template <class Read>
-void multiply(std::vector<Json>& cells, const TypedValue& axis, const Read& read) {
+void multiply(std::vector<Json>& cells, const ConfigValue& axis, const Read& read) {
   if (!axis) return;
-  const std::vector<TypedValue> values = axis.items();
+  const std::vector<ConfigValue> values = axis.items();
   if (values.empty()) axis.refuse("is empty, so there would be no cell");
   if (cells.size() * values.size() > kMostNightCells) {
     axis.refuse(fmt::format("makes more than {} cells", kMostNightCells));
   }
   std::vector<Json> product;
   for (const Json& cell : cells) {
-    for (const TypedValue& value : values) product.emplace_back(cell)[axis.key()] = read(value);
+    for (const ConfigValue& value : values) product.emplace_back(cell)[axis.key()] = read(value);
   }
   cells = std::move(product);
 }
 
-std::vector<Json> expand(const TypedValue& matrix) {
+std::vector<Json> expand(const ConfigValue& matrix) {
   Words keys{"model", "phase", "batch", "context", "sampling", "temperature", "extra"};
   matrix.allow_keys(keys);
   keys.back() = "sampling_seed";
   std::vector<Json> cells{Json::object()};
-  multiply(cells, matrix["model"], [](const TypedValue& model) { return model.text(); });
+  multiply(cells, matrix["model"], [](const ConfigValue& model) { return model.text(); });
   multiply(cells, matrix["phase"], [](auto& value) { return value.choice({"decode", "prefill"}); });
   multiply(cells, matrix["batch"], [](auto& value) { return value.count(1); });
   multiply(cells, matrix["context"], [](auto& value) { return value.count(); });
@@ -46,22 +46,22 @@ std::vector<Json> expand(const TypedValue& matrix) {
   });
   const bool seeded = std::ranges::any_of(
       cells, [](const Json& cell) { return cell.value("sampling", "") == "seeded"; });
-  multiply(cells, matrix["temperature"], [&](const TypedValue& value) {
+  multiply(cells, matrix["temperature"], [&](const ConfigValue& value) {
     if (!seeded) value.refuse(R"(needs "sampling": "seeded")");
     if (value.number() <= 0) value.refuse("takes a number above 0");
     return value.number();
   });
-  for (const TypedValue& axis : matrix["extra"].members()) {
+  for (const ConfigValue& axis : matrix["extra"].members()) {
     if (std::ranges::count(keys, axis.key()) > 0) axis.refuse("is one of abba's own keys");
     multiply(cells, axis, [](auto& value) { return value.json(); });
   }
   return cells;
 }
 
-std::vector<sdk::Cell> cells_in(const TypedValue& matrices, uint64_t seed) {
+std::vector<sdk::Cell> cells_in(const ConfigValue& matrices, uint64_t seed) {
   std::vector<sdk::Cell> cells;
   std::set<Json> seen;
-  for (const TypedValue& matrix : matrices.items()) {
+  for (const ConfigValue& matrix : matrices.items()) {
     for (const Json& json : expand(matrix)) {
       auto cell = json.get<sdk::Cell>();
       if (cell.sampling == "seeded") {
@@ -80,7 +80,7 @@ std::vector<sdk::Cell> cells_in(const TypedValue& matrices, uint64_t seed) {
   return cells;
 }
 
-Origin origin_in(const TypedValue& object) {
+Origin origin_in(const ConfigValue& object) {
   Origin origin;
   if (object["ref"]) origin.ref = object["ref"].text();
   if (object["worker"]) origin.worker = object["worker"].text();
@@ -88,7 +88,7 @@ Origin origin_in(const TypedValue& object) {
   return origin;
 }
 
-std::optional<Origin> older_side_in(const TypedValue& side, const fs::path& folder) {
+std::optional<Origin> older_side_in(const ConfigValue& side, const fs::path& folder) {
   if (!side) return std::nullopt;
   if (side.is_text()) return Origin{.ref = side.text()};
   side.allow_keys({"ref", "worker", "plan"});
@@ -98,7 +98,7 @@ std::optional<Origin> older_side_in(const TypedValue& side, const fs::path& fold
   return origin;
 }
 
-NightRules rules_in(const TypedValue& file, const fs::path& folder) {
+NightRules rules_in(const ConfigValue& file, const fs::path& folder) {
   NightRules rules;
   if (file["baseline"]) rules.baseline = path_or_name(folder, file["baseline"].text());
   if (file["bits"]) rules.bits = Json(file["bits"].choice({"keep", "tolerate", "ignore"}));
@@ -109,11 +109,11 @@ NightRules rules_in(const TypedValue& file, const fs::path& folder) {
   return rules;
 }
 
-SlurmOptions slurm_in(const TypedValue& slurm, const fs::path& folder) {
+SlurmOptions slurm_in(const ConfigValue& slurm, const fs::path& folder) {
   SlurmOptions options{folder / "abba-slurm"};
   if (!slurm) return options;
   slurm.allow_keys({"options", "at_once", "attempts", "folder"});
-  for (const TypedValue& option : slurm["options"].items()) {
+  for (const ConfigValue& option : slurm["options"].items()) {
     // Any other word would be taken for the batch script.
     if (!options.options.emplace_back(option.text()).starts_with('-')) {
       option.refuse(R"(takes an option with its value, such as "--partition=gpu")");
@@ -149,7 +149,7 @@ std::string path_or_name(const fs::path& folder, const std::string& name) {
 }
 
 NightFile read_night_file(const fs::path& path) {
-  const TypedValue file = results::read_typed_file(path);
+  const ConfigValue file = results::read_config_file(path);
   file.allow_keys({"name", "ref", "worker", "repository", "cache", "reference", "last_night",
                    "matrix", "budget", "devices", "baseline", "bits", "threshold", "timeout",
                    "setup_timeout", "seed", "slurm", "report"});
@@ -170,7 +170,7 @@ NightFile read_night_file(const fs::path& path) {
                   .slurm = slurm_in(file["slurm"], folder),
                   .as_typed = file.json()};
   night.cells = cells_in(file["matrix"], night.rules.seed);
-  for (const TypedValue& device : file["devices"].items()) {
+  for (const ConfigValue& device : file["devices"].items()) {
     if (!night.devices.add(device.text())) {
       device.refuse(R"(takes "gpus", "cpu", or a list such as ["cuda:0", "cuda:2"])");
     }
