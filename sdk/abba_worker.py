@@ -61,6 +61,7 @@ class Worker:
         raise _unsupported("verify")
 
     def profile(self, instance: Any) -> list[Reply]:
+        """A record for each kernel. One that serves several sites lists them as `sites`."""
         raise _unsupported("profile")
 
     def isolate(self, instance: Any, site: str, variant: str) -> float:

@@ -112,6 +112,11 @@ struct KernelProfile {
   std::optional<int64_t> bytes;       // That all its launches of a step must move.
   std::optional<double> gap_seconds;  // The mean time that the device idles before one launch.
   std::vector<std::array<double, 2>> spans;  // Each launch's start and end, in seconds of one step.
+  std::vector<std::string> sites;            // Of a kernel that serves several, in their order.
+
+  [[nodiscard]] std::vector<std::string> served_sites() const {
+    return sites.empty() ? std::vector{site} : sites;
+  }
 };
 
 struct DecodeRequest {
@@ -236,7 +241,7 @@ void list_fields(Is<KernelProfile> auto& x, auto io) {
   io.optional("limiter", x.limiter, "achieved_occupancy", x.achieved_occupancy);
   io.optional("dram_throughput", x.dram_throughput, "sm_throughput", x.sm_throughput);
   io.optional("missing", x.missing, "bytes", x.bytes, "gap_seconds", x.gap_seconds);
-  io.optional("spans", x.spans);
+  io.optional("spans", x.spans, "sites", x.sites);
 }
 void list_fields(Is<DecodeRequest> auto& x, auto io) {
   io.optional("steps", x.steps, "prompts", x.prompts, "prompt_pass", x.prompt_pass);

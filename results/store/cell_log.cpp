@@ -12,19 +12,9 @@ std::string value_of(const sdk::Environment& environment, const std::string& key
   return found == environment.end() ? "" : found->second;
 }
 
-std::vector<std::string> chain_of(const std::string& name, const sdk::Plan& plan) {
-  if (plan.contains(name)) return {name};
-  std::vector<std::string> sites;
-  for (size_t at = 0; at <= name.size(); at += sites.back().size() + 1) {
-    sites.push_back(name.substr(at, name.find('+', at) - at));
-    if (!plan.contains(sites.back())) return {name};
-  }
-  return sites;
-}
-
-std::string variants_in(const std::string& name, const sdk::Plan& plan) {
+std::string variants_in(const sdk::KernelProfile& kernel, const sdk::Plan& plan) {
   std::string variants;
-  for (const std::string& site : chain_of(name, plan)) {
+  for (const std::string& site : kernel.served_sites()) {
     variants.append(variants.empty() ? "" : "+").append(value_of(plan, site));
   }
   return variants;
@@ -165,7 +155,8 @@ void CellLog::add_kernels(const sdk::Plan& plan, std::span<const sdk::KernelProf
   const auto known = profiled();
   database().transaction([&] {
     for (const sdk::KernelProfile& kernel : kernels) {
-      std::set<std::string> sites = sites_in(kernel.site, plan);
+      const std::vector<std::string> served = kernel.served_sites();
+      std::set<std::string> sites(served.begin(), served.end());
       // Nothing tells how a chain's time divides among its sites.
       const double share = 1 / static_cast<double>(sites.size());
       std::erase_if(sites, [&](const auto& site) {
@@ -173,9 +164,9 @@ void CellLog::add_kernels(const sdk::Plan& plan, std::span<const sdk::KernelProf
       });
       if (sites.empty()) continue;
       Json row = kernel;  // The columns carry the protocol's names.
-      row.update({{"cell_id", id_},
-                  {"plan_id", profiled_plan},
-                  {"variant", variants_in(kernel.site, plan)}});
+      row.erase("sites");
+      row.update(
+          {{"cell_id", id_}, {"plan_id", profiled_plan}, {"variant", variants_in(kernel, plan)}});
       const int64_t id = database().insert("kernels", row);
       for (const std::string& site : sites) {
         database().insert("kernel_sites", {{"kernel_id", id},
@@ -297,11 +288,6 @@ void CellLog::add_benchmarks(const Json& benchmarks) {
       database().insert("benchmarks", row);
     }
   });
-}
-
-std::set<std::string> sites_in(const std::string& name, const sdk::Plan& plan) {
-  const std::vector<std::string> chain = chain_of(name, plan);
-  return {chain.begin(), chain.end()};
 }
 
 std::optional<int64_t> cell_of_run(Database& database, int64_t run) {

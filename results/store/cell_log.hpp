@@ -51,9 +51,6 @@ class CellLog {
   int64_t id_ = 0;
 };
 
-// The sites of `plan` that a kernel's site joins with '+'; for any other name, that name.
-std::set<std::string> sites_in(const std::string& name, const sdk::Plan& plan);
-
 // The cell of an unfinished run, if it got as far as recording one.
 std::optional<int64_t> cell_of_run(Database& database, int64_t run);
 

@@ -4,9 +4,9 @@
 #include <rapidcheck/gtest.h>
 
 #include "results/reports/trace.hpp"
-#include "results/store/cell_log.hpp"
 #include "tests/lab/support.hpp"
 #include "tuner/jobs/profile.hpp"
+#include "tuner/workers/process_worker.hpp"
 
 namespace abba::simulation {
 namespace {
@@ -69,8 +69,11 @@ Engine misleading_engine() {
               {"gemv", {variant("plain", 8, 7), variant("greedy", 9, 5), variant("calm", 7, 6)}}}};
 }
 
-const Kernels kChain = {
-    {.site = "norm+gemv", .launches = 2, .seconds = 5 * kMs, .achieved_occupancy = 0.25}};
+const Kernels kChain = {{.site = "norm+gemv",
+                         .launches = 2,
+                         .seconds = 5 * kMs,
+                         .achieved_occupancy = 0.25,
+                         .sites = {"norm", "gemv"}}};
 
 Json column(const Json& rows, const char* key) {
   Json values = Json::array();
@@ -157,12 +160,17 @@ TEST(Profile, ATuneGivesEachSiteOfAChainItsOccupancyAndAPartOfItsTime) {
 }
 
 TEST(Profile, ANameIsAChainOnlyIfItJoinsSitesAndIsNoneItself) {
-  const sdk::Plan plan{{"a", "1"}, {"b", "1"}, {"b+a", "1"}};
-  using Sites = std::set<std::string>;
-  EXPECT_EQ(results::sites_in("a+b+a", plan), (Sites{"a", "b"}));
+  using Sites = std::vector<std::string>;
+  const auto completed = [](sdk::KernelProfile kernel) {
+    tuner::complete_sites(kernel, {"a", "b", "b+a"});
+    return kernel;
+  };
+  EXPECT_EQ(completed({.site = "a+b+a"}).served_sites(), (Sites{"a", "b", "a"}));
   for (const char* name : {"b+a", "a+c", "a+", ""}) {
-    EXPECT_EQ(results::sites_in(name, plan), Sites{name});
+    EXPECT_EQ(completed({.site = name}).served_sites(), Sites{name});
   }
+  EXPECT_EQ(completed({.site = "a+b", .sites = {"b+a", "a"}}).sites, (Sites{"b+a", "a"}));
+  EXPECT_EQ(completed({.sites = {"a", "b"}}).site, "a+b");
 }
 
 RC_GTEST_PROP(Profile, ATraceHasEveryLaunchAndNoOverlapWithinATrack, ()) {

@@ -94,7 +94,7 @@ int64_t profile(Host& host, results::Database& database, const WorkerSource& sou
 
   std::set<std::string> sites;
   for (const sdk::KernelProfile& kernel : kernels) {
-    sites.merge(results::sites_in(kernel.site, resolved));
+    for (const std::string& site : kernel.served_sites()) sites.insert(site);
   }
   results::RunLog run(database, results::RunKind::kProfile, settings);
   record_run(host, run, started, [&] {

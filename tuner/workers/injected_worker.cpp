@@ -115,7 +115,10 @@ void assign_sites(std::vector<sdk::KernelProfile>& kernels, const std::vector<sd
   if (any || sites.empty()) return;
   std::vector<std::string> names(sites.size());
   std::ranges::transform(sites, names.begin(), &sdk::Site::name);
-  for (sdk::KernelProfile& kernel : kernels) kernel.site = fmt::to_string(fmt::join(names, "+"));
+  for (sdk::KernelProfile& kernel : kernels) {
+    kernel.site = fmt::to_string(fmt::join(names, "+"));
+    kernel.sites = names;
+  }
 }
 
 }  // namespace abba::tuner

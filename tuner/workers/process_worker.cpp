@@ -1,6 +1,7 @@
 #include "tuner/workers/process_worker.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/child_process.hpp"
 #include "base/json_text.hpp"
@@ -41,7 +42,9 @@ class ProcessWorker final : public sdk::Worker {
       throw std::invalid_argument(fmt::format("the worker speaks protocol {:.20}, and abba {}",
                                               results::to_text(protocol), sdk::kProtocol));
     }
-    return read<sdk::Description>(reply);
+    auto description = read<sdk::Description>(reply);
+    for (const sdk::Site& site : description.sites) sites_.insert(site.name);
+    return description;
   }
   sdk::Prepared prepare(const sdk::Cell& cell, const sdk::Plan& plan) override {
     return read<sdk::Prepared>(ask("prepare", {{"cell", cell}, {"plan", plan}}, timeouts_.setup));
@@ -58,7 +61,9 @@ class ProcessWorker final : public sdk::Worker {
   }
   std::vector<sdk::KernelProfile> profile(sdk::Handle handle) override {
     const Json reply = ask("profile", {{"handle", handle}}, kRunsInAnInspection * timeouts_.run);
-    return read<std::vector<sdk::KernelProfile>>(reply.value("kernels", Json()));
+    auto kernels = read<std::vector<sdk::KernelProfile>>(reply.value("kernels", Json()));
+    for (sdk::KernelProfile& kernel : kernels) complete_sites(kernel, sites_);
+    return kernels;
   }
   double isolate(sdk::Handle handle, const std::string& site, const std::string& variant) override {
     const Json request = {{"handle", handle}, {"site", site}, {"variant", variant}};
@@ -155,6 +160,7 @@ class ProcessWorker final : public sdk::Worker {
   }
 
   Timeouts timeouts_;
+  std::set<std::string> sites_;  // Of the cells that it has described.
   ChildProcess::LineHandler on_log_line_;
   std::string op_, last_log_line_;
   Json request_;
@@ -164,6 +170,18 @@ class ProcessWorker final : public sdk::Worker {
 };
 
 }  // namespace
+
+void complete_sites(sdk::KernelProfile& kernel, const std::set<std::string>& known) {
+  const std::string& name = kernel.site;
+  if (name.empty()) kernel.site = fmt::to_string(fmt::join(kernel.sites, "+"));
+  if (!kernel.sites.empty() || known.contains(name)) return;
+  std::vector<std::string> parts;
+  for (size_t at = 0; at <= name.size(); at += parts.back().size() + 1) {
+    parts.push_back(name.substr(at, name.find('+', at) - at));
+    if (!known.contains(parts.back())) return;
+  }
+  kernel.sites = std::move(parts);
+}
 
 std::unique_ptr<sdk::Worker> start_process_worker(
     const std::vector<std::string>& arguments, const Timeouts& timeouts,

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <set>
 
 #include "sdk/worker.hpp"
 
@@ -17,5 +18,9 @@ struct Timeouts {
 std::unique_ptr<sdk::Worker> start_process_worker(
     const std::vector<std::string>& arguments, const Timeouts& timeouts,
     std::function<void(const std::string&)> on_log_line);
+
+// Gives a record that has only `sites` its joined name, and one that has only a name that joins
+// `known` sites with '+' its list.
+void complete_sites(sdk::KernelProfile& kernel, const std::set<std::string>& known);
 
 }  // namespace abba::tuner
