@@ -27,6 +27,7 @@ add_subdirectory(decode)
 
 # Nothing below is ever timed, and a lower level shortens a clean build.
 add_compile_options("$<$<AND:$<CONFIG:Release>,$<COMPILE_LANGUAGE:CXX>>:-O1>")
+add_subdirectory(base)
 add_subdirectory(results)
 add_subdirectory(tuner)
 add_subdirectory(dashboards)

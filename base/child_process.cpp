@@ -13,13 +13,11 @@
 #include <cstring>
 #include <system_error>
 
-#include "base/json_text.hpp"
-#include "tuner/workers/host.hpp"
+#include "base/clock.hpp"
+#include "base/interrupts.hpp"
 
-namespace abba::tuner {
+namespace abba::base {
 namespace {
-
-using results::Descriptor;
 
 constexpr int kSignalled = 128;
 
@@ -81,19 +79,8 @@ ChildProcess::Pipe::Pipe() {
 void ChildProcess::Stream::fill() {
   std::array<char, 1 << 16> chunk;
   const ssize_t count = read(pipe.read.get(), chunk.data(), chunk.size());
-  if (count > 0) buffer.append(chunk.data(), count);
+  if (count > 0) buffer.text.append(chunk.data(), count);
   if (count == 0) pipe.read = Descriptor();
-}
-
-std::optional<std::string> ChildProcess::Stream::take_line(bool ended) {
-  const size_t end = buffer.find('\n', searched);
-  searched = buffer.size();
-  const bool cut = (ended && !buffer.empty()) || buffer.size() > results::kMostJsonBytes;
-  if (end == std::string::npos && !cut) return std::nullopt;
-  std::string line = buffer.substr(0, end);
-  buffer.erase(0, line.size() + 1);
-  searched = 0;
-  return line;
 }
 
 ChildProcess::ChildProcess(const std::vector<std::string>& arguments, LineHandler on_error_line,
@@ -120,6 +107,11 @@ ChildProcess::ChildProcess(const std::vector<std::string>& arguments, LineHandle
 }
 
 ChildProcess::~ChildProcess() { kill_all(); }
+
+void ChildProcess::close_input() {
+  input_closing_ = true;
+  if (unsent_.empty()) input_.write = Descriptor();
+}
 
 void ChildProcess::kill_all() {
   kill(-guard_, SIGKILL);
@@ -153,14 +145,15 @@ bool ChildProcess::exchange() {
   if (pipes[2].revents != 0) {
     const ssize_t count = write(input_.write.get(), unsent_.data(), unsent_.size());
     if (count > 0) unsent_.erase(0, count);
+    if (input_closing_) close_input();
   }
   return true;
 }
 
 std::optional<std::string> ChildProcess::read_line(double deadline) {
   for (bool ended = false;;) {
-    while (const auto line = errors_.take_line(ended)) on_error_line_(*line);
-    if (auto line = output_.take_line(ended)) return line;
+    while (const auto line = errors_.buffer.take_line(ended)) on_error_line_(*line);
+    if (auto line = output_.buffer.take_line(ended)) return line;
     check_interrupt();
     if (ended || steady_seconds() > deadline) return std::nullopt;
     if (reap()) kill(-guard_, SIGKILL);  // Its descendants could hold the pipes open.
@@ -173,17 +166,16 @@ bool ChildProcess::read_some(std::string& output, std::string& errors) {
   check_interrupt();
   const bool ready = exchange();
   reap();
-  output += std::exchange(output_.buffer, {});
-  errors += std::exchange(errors_.buffer, {});
+  output += std::exchange(output_.buffer.text, {});
+  errors += std::exchange(errors_.buffer.text, {});
   return ready;
 }
 
-std::string ChildProcess::describe_exit() const {
-  const int status = exit_status_.value_or(0);
+std::string describe_exit(int status) {
   if (status > kSignalled && status < kSignalled + NSIG) {
     return fmt::format("died ({})", strsignal(status - kSignalled));
   }
   return fmt::format("exited with status {}", status);
 }
 
-}  // namespace abba::tuner
+}  // namespace abba::base

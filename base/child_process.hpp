@@ -10,8 +10,9 @@
 #include <vector>
 
 #include "base/descriptor.hpp"
+#include "base/line_buffer.hpp"
 
-namespace abba::tuner {
+namespace abba::base {
 
 struct Surroundings {
   std::filesystem::path folder;                  // Empty: this process's.
@@ -38,11 +39,11 @@ class ChildProcess {
   // In place of read_line(): appends what comes within a moment, and returns whether anything did.
   // It returns as soon as the program ends, and leaves its descendants running.
   bool read_some(std::string& output, std::string& errors);
-  void close_input() { input_.write = results::Descriptor(); }
+  // Takes effect once all that is queued has been written.
+  void close_input();
 
   // Once the program has ended: as a shell reports it, 128 + n for signal n.
   std::optional<int> exit_status() const { return exit_status_; }
-  std::string describe_exit() const;
   double started() const { return started_; }
   // Its process group, and the child of ours that leads it.
   pid_t group() const { return guard_; }
@@ -50,15 +51,13 @@ class ChildProcess {
  private:
   struct Pipe {
     Pipe();
-    results::Descriptor read, write;
+    Descriptor read, write;
   };
   struct Stream {
     Pipe pipe;
-    std::string buffer;
-    size_t searched = 0;
+    LineBuffer buffer;
 
     void fill();
-    std::optional<std::string> take_line(bool ended);
   };
 
   bool exchange();
@@ -69,10 +68,14 @@ class ChildProcess {
   Stream output_, errors_;
   LineHandler on_error_line_;
   std::string unsent_;
+  bool input_closing_ = false;
   pid_t guard_ = -1, child_ = -1;
-  results::Descriptor ending_;  // Readable once the program has ended.
+  Descriptor ending_;  // Readable once the program has ended.
   double started_ = 0;
   std::optional<int> exit_status_;
 };
 
-}  // namespace abba::tuner
+// As in "exited with status 1" or "died (Aborted)".
+std::string describe_exit(int status);
+
+}  // namespace abba::base

@@ -12,7 +12,7 @@
 #include <sstream>
 #include <utility>
 
-namespace abba::results {
+namespace abba::base {
 
 struct ConfigValue::Node {
   std::string key;
@@ -321,4 +321,4 @@ std::optional<double> parse_percentage(std::string_view text) {
   return share && *share < 1 ? share : std::nullopt;
 }
 
-}  // namespace abba::results
+}  // namespace abba::base

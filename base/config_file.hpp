@@ -10,7 +10,7 @@
 
 #include "base/json_text.hpp"
 
-namespace abba::results {
+namespace abba::base {
 
 inline constexpr size_t kMostConfigBytes = size_t{1} << 20;
 
@@ -73,4 +73,4 @@ std::optional<double> parse_percentage(std::string_view text);  // As a fraction
 inline constexpr std::string_view kDurationWanted = "a duration such as 500ms, 90s, 10m or 1h";
 inline constexpr std::string_view kPercentageWanted = "a percentage below 100%, such as 0.5%";
 
-}  // namespace abba::results
+}  // namespace abba::base

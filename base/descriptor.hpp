@@ -4,7 +4,7 @@
 
 #include <utility>
 
-namespace abba::results {
+namespace abba::base {
 
 // Owns a file descriptor.
 class Descriptor {
@@ -25,4 +25,4 @@ class Descriptor {
   int number_;
 };
 
-}  // namespace abba::results
+}  // namespace abba::base

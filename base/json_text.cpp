@@ -7,7 +7,7 @@
 #include <cstring>
 #include <fstream>
 
-namespace abba::results {
+namespace abba::base {
 namespace {
 
 // Parsing does not recurse, but copying and printing do.
@@ -56,4 +56,4 @@ std::string to_text(const Json& json, int indent) {
   return json.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
-}  // namespace abba::results
+}  // namespace abba::base

@@ -2,11 +2,10 @@
 
 #include <filesystem>
 #include <nlohmann/json.hpp>
-#include <optional>
 #include <string>
 #include <string_view>
 
-namespace abba::results {
+namespace abba::base {
 
 using Json = nlohmann::json;
 
@@ -23,18 +22,4 @@ Json read_json_file(const std::filesystem::path& path);
 // Never throws on bytes that are not UTF-8.
 std::string to_text(const Json& json, int indent = -1);
 
-template <class T>
-Json or_null(const std::optional<T>& value) {
-  return value ? Json(*value) : Json();
-}
-
-template <class T>
-std::optional<T> maybe(const Json& value) {
-  return value.is_null() ? std::nullopt : std::optional<T>(value.get<T>());
-}
-
-inline std::string text_or_empty(const Json& value) {
-  return value.is_string() ? value.get<std::string>() : std::string();
-}
-
-}  // namespace abba::results
+}  // namespace abba::base

@@ -6,7 +6,7 @@
 #include <string>
 #include <system_error>
 
-namespace abba::tuner {
+namespace abba::base {
 
 // A new folder among the temporary files, which goes with this object.
 class ScratchFolder {
@@ -31,4 +31,4 @@ class ScratchFolder {
   std::filesystem::path path_;
 };
 
-}  // namespace abba::tuner
+}  // namespace abba::base

@@ -123,11 +123,11 @@ int fail(const std::exception& error, int status) {
 int main(int argc, char** argv) {
   using namespace abba;
   using namespace abba::cli;
-  tuner::catch_interrupts();
+  base::catch_interrupts();
   std::signal(SIGXFSZ, SIG_IGN);  // A file-size limit is then an error like a full disk.
   try {
     return run(argc, argv);
-  } catch (const tuner::Interrupted& interrupted) {
+  } catch (const base::Interrupted& interrupted) {
     constexpr int kSignalled = 128;
     return fail(interrupted, kSignalled + interrupted.signal());
   } catch (const tuner::GateFailed& error) {

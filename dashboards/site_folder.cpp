@@ -1,8 +1,6 @@
 #include "dashboards/site_folder.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/file.h>
 
 #include <cstring>
 #include <fstream>
@@ -41,8 +39,7 @@ SiteFolder::SiteFolder(fs::path folder) : folder_(std::move(folder)) {
   };
   try {
     fs::create_directories(folder_);
-    lock_ = results::Descriptor(open(folder_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    if (lock_.get() < 0 || flock(lock_.get(), LOCK_EX) != 0) throw refusal(std::strerror(errno));
+    lock_.emplace(folder_).take();
     if (fs::exists(fs::symlink_status(folder_ / kIndex)) && !is_our_index(folder_ / kIndex)) {
       throw refusal("its index.html is not from abba; name another folder");
     }

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <string_view>
 
-#include "base/descriptor.hpp"
+#include "base/file_lock.hpp"
 
 namespace abba::dashboards {
 
@@ -28,7 +28,7 @@ class SiteFolder {
 
  private:
   std::filesystem::path folder_, draft_;
-  results::Descriptor lock_;
+  std::optional<base::FileLock> lock_;
 };
 
 }  // namespace abba::dashboards

@@ -4,16 +4,15 @@ find_package(SQLite3 3.35 REQUIRED)
 find_package(SQLiteCpp REQUIRED)
 find_package(simdjson REQUIRED)
 find_package(ZLIB REQUIRED)
-find_library(XXHASH_LIBRARY xxhash REQUIRED)
 
 abba_library(abba_results SOURCES exchange/recording.cpp
-  PUBLIC abba_sdk abba_table
+  PUBLIC abba_base abba_sdk abba_table
   PRIVATE SQLiteCpp SQLite::SQLite3 fmt::fmt simdjson::simdjson ZLIB::ZLIB ${XXHASH_LIBRARY})
 target_compile_definitions(abba_results PRIVATE ABBA_VERSION="${PROJECT_VERSION}")
 set_source_files_properties(exchange/recording.cpp PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O2>")
 abba_unit(abba_results store
-  store/cell_log.cpp store/comparison_records.cpp store/database.cpp ../base/host_lock.cpp ../base/json_text.cpp store/merge_layout.cpp
-  store/merge.cpp store/night_log.cpp exchange/recording_text.cpp store/run_log.cpp store/schema.cpp ../base/config_file.cpp)
+  store/cell_log.cpp store/comparison_records.cpp store/database.cpp store/merge_layout.cpp
+  store/merge.cpp store/night_log.cpp exchange/recording_text.cpp store/run_log.cpp store/schema.cpp)
 abba_unit(abba_results reports
   reports/comparison_report.cpp dispatch/classes.cpp dispatch/diff.cpp dispatch/header.cpp
   dispatch/ranges.cpp dispatch/tunes.cpp dispatch/dispatch_table.cpp exchange/benchmark_output.cpp

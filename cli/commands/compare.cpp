@@ -8,7 +8,7 @@
 #include "cli/print/run.hpp"
 #include "cli/print/text.hpp"
 #include "results/reports/run_report.hpp"
-#include "tuner/git/build.hpp"
+#include "tuner/git/build_refs.hpp"
 
 namespace abba::cli {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "base/child_process.hpp"
+#include "base/run_child.hpp"
 #include "cli/commands/kernel_profile.hpp"
 #include "cli/options/shared_options.hpp"
 #include "cli/print/text.hpp"
@@ -18,7 +18,7 @@ using Result = Finding::Result;
 Finding look_at(const std::string& name, Result otherwise, const auto& look) {
   try {
     return {name, Result::kOk, look()};
-  } catch (const tuner::Interrupted&) {
+  } catch (const base::Interrupted&) {
     throw;
   } catch (const std::exception& error) {
     return {name, otherwise, error.what()};
@@ -28,12 +28,9 @@ Finding look_at(const std::string& name, Result otherwise, const auto& look) {
 Finding look_at_tool(const std::vector<std::string>& command, const std::string& needed_for) {
   Finding finding = look_at(command[0], Result::kAbsent, [&] {
     constexpr double kSeconds = 20;
-    std::string said;
-    const auto hear = [&](const std::string& line) { said += (said.empty() ? "" : "; ") + line; };
-    tuner::ChildProcess tool(command, hear);
-    const double deadline = tuner::steady_seconds() + kSeconds;
-    while (const auto line = tool.read_line(deadline)) hear(*line);
-    if (tool.exit_status() != 0) throw std::runtime_error(fmt::format("it fails: {:.200}", said));
+    const base::RunResult tool = base::run_child(command, {.timeout = kSeconds});
+    std::string said = base::join_lines(tool.errors + tool.output, "; ");
+    if (!tool.succeeded()) throw std::runtime_error(fmt::format("it fails: {:.200}", said));
     return said;
   });
   if (finding.result != Result::kOk) finding.detail += "; " + needed_for;

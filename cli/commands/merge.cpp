@@ -12,7 +12,7 @@ ExitStatus run_merge(const Arguments& arguments) {
     sources.push_back({path});
   }
   if (sources.empty()) throw std::invalid_argument("name the databases to merge into --db");
-  const auto merged = results::merge(arguments.text("db"), sources, tuner::check_interrupt);
+  const auto merged = results::merge(arguments.text("db"), sources, base::check_interrupt);
 
   Json report = {{"added", 0}, {"updated", 0}, {"unchanged", 0}, {"sources", Json::array()}};
   std::vector<Row> rows{{"database", "runs added", "updated", "unchanged"}};

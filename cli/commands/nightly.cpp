@@ -53,10 +53,10 @@ bool refresh_report(const tuner::Host& host, results::Database& database,
           : file.report;
   try {
     const dashboards::WrittenReport written =
-        dashboards::write_report(database, folder, {.check_interrupt = tuner::check_interrupt});
+        dashboards::write_report(database, folder, {.check_interrupt = base::check_interrupt});
     host.say("the dashboard is " + written.index.string());
     return true;
-  } catch (const tuner::Interrupted&) {
+  } catch (const base::Interrupted&) {
     throw;
   } catch (const std::exception& error) {
     complain(fmt::format("the night is recorded, but not its dashboard: {}", error.what()));

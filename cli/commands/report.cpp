@@ -13,7 +13,7 @@ ExitStatus run_report(const Arguments& arguments) {
   results::Database database = open_database(arguments, results::Database::Access::kRead);
   const auto [index, runs] =
       dashboards::write_report(database, arguments.text("output"),
-                               {arguments.get<int64_t>("search_samples"), tuner::check_interrupt});
+                               {arguments.get<int64_t>("search_samples"), base::check_interrupt});
   const std::string path = std::filesystem::absolute(index);
   if (arguments.flag("json")) {
     print_json({{"index", path}, {"runs", runs}});

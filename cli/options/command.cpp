@@ -36,14 +36,14 @@ Json Option::parse(const std::string& text) const {
       throw refusal(fmt::format("a whole number from {} up", least));
     }
     case Type::kNumber:
-      if (const auto number = results::parse_number(text)) return *number;
+      if (const auto number = base::parse_number(text)) return *number;
       throw refusal("a number above 0");
     case Type::kDuration:
-      if (const auto seconds = results::parse_duration(text)) return *seconds;
-      throw refusal(results::kDurationWanted);
+      if (const auto seconds = base::parse_duration(text)) return *seconds;
+      throw refusal(base::kDurationWanted);
     case Type::kPercentage:
-      if (const auto share = results::parse_percentage(text)) return *share;
-      throw refusal(results::kPercentageWanted);
+      if (const auto share = base::parse_percentage(text)) return *share;
+      throw refusal(base::kPercentageWanted);
   }
   return {};
 }

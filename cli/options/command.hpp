@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "base/json_text.hpp"
+#include "results/json.hpp"
 
 namespace abba::cli {
 

@@ -60,7 +60,7 @@ std::vector<CommandCell> wanted_cells(const Words& wanted, std::vector<CommandCe
   for (const std::string& name : wanted) {
     if (std::ranges::count(names, name) > 0) continue;
     throw std::invalid_argument(fmt::format("the command has no figure '{}'; the nearest is '{}'",
-                                            name, results::nearest_word(name, names)));
+                                            name, base::nearest_word(name, names)));
   }
   std::erase_if(cells, [&](const CommandCell& cell) {
     return !wanted.empty() && std::ranges::count(wanted, cell.figure) == 0;

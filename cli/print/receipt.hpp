@@ -2,7 +2,7 @@
 
 // A comparison in Markdown, for a pull request.
 
-#include "base/json_text.hpp"
+#include "results/json.hpp"
 
 namespace abba::cli {
 

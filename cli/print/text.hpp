@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/json_text.hpp"
+#include "results/json.hpp"
 
 namespace abba::cli {
 

@@ -27,7 +27,7 @@ std::string take_bracketed(std::string_view text, size_t& at) {
     } else if (letter == '"') {
       quoted = true;
     } else if (letter == '{' || letter == '[') {
-      if (++depth <= kMostJsonDepth) continue;
+      if (++depth <= base::kMostJsonDepth) continue;
       at = i;
       break;
     } else if (letter == '}' || letter == ']') {

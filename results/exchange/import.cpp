@@ -67,8 +67,8 @@ Import parse_import(std::string text) {
     throw std::invalid_argument(
         "not the JSON, in UTF-8, of Google Benchmark, llama-bench, Kernel Tuner or T4");
   }
-  if (text.size() > kMostJsonBytes) {
-    throw std::invalid_argument(fmt::format("larger than {} MiB", kMostJsonBytes >> 20));
+  if (text.size() > base::kMostJsonBytes) {
+    throw std::invalid_argument(fmt::format("larger than {} MiB", base::kMostJsonBytes >> 20));
   }
   const std::vector<Json> documents = json_documents(text);
   Import import{

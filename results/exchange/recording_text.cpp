@@ -7,7 +7,7 @@
 #include <cstring>
 #include <memory>
 
-#include "base/json_text.hpp"
+#include "results/json.hpp"
 
 namespace abba::results {
 namespace {
@@ -62,8 +62,8 @@ bool make_whole(std::string& text) {
       at = closing_quote(text, at);
     } else if (text[at] == '{' || text[at] == '[') {
       closers += text[at] == '{' ? '}' : ']';
-      if (closers.size() > kMostJsonDepth) {
-        throw refusal(fmt::format("nested deeper than {} levels", kMostJsonDepth));
+      if (closers.size() > base::kMostJsonDepth) {
+        throw refusal(fmt::format("nested deeper than {} levels", base::kMostJsonDepth));
       }
     } else if (text[at] != '\0') {
       if (text[at] != closers.back()) throw refusal("its brackets do not match");

@@ -193,7 +193,7 @@ Json unfinished_tunes(Database& database) {
            "SELECT * FROM runs WHERE kind = 'tune' AND state != 'complete' ORDER BY id DESC")) {
     if (run["settings"].contains("night")) continue;  // Its night resumes it.
     // A run that another host left as running may have been pre-empted there.
-    if (true_state(run) != RunState::kRunning || run["host"] != host_name()) {
+    if (true_state(run) != RunState::kRunning || run["host"] != base::host_name()) {
       unfinished.push_back(run);
     }
   }

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/json_text.hpp"
+#include "results/json.hpp"
 
 namespace SQLite {
 class Database;

@@ -28,8 +28,8 @@ auto take_first(Queues& queues, const Key& key) {
 
 RunState true_state(const Json& run) {
   const auto state = run["state"].get<RunState>();
-  const bool killed = state == RunState::kRunning && run["host"] == host_name() &&
-                      !HostLock(text_or_empty(run["uid"])).held_elsewhere();
+  const bool killed = state == RunState::kRunning && run["host"] == base::host_name() &&
+                      !base::FileLock::is_held(text_or_empty(run["uid"]));
   return killed ? RunState::kInterrupted : state;
 }
 
@@ -42,12 +42,12 @@ void put_speedup(Json& row, const std::optional<Speedup>& speedup) {
 
 RunLog::RunLog(Database& database, RunKind kind, const Json& settings) : database_(database) {
   const std::string uid = database_.query("SELECT lower(hex(randomblob(16))) AS uid")[0]["uid"];
-  alive_.emplace(uid).try_take();
+  alive_.emplace(base::FileLock::named(uid)).try_take();
   id_ = database_.insert("runs", {{"uid", uid},
                                   {"kind", kind},
                                   {"state", RunState::kRunning},
                                   {"started", now(database_)},
-                                  {"host", host_name()},
+                                  {"host", base::host_name()},
                                   {"abba_version", ABBA_VERSION},
                                   {"settings", settings}});
 }
@@ -55,12 +55,12 @@ RunLog::RunLog(Database& database, RunKind kind, const Json& settings) : databas
 RunLog::RunLog(Database& database, int64_t unfinished_run)
     : database_(database), id_(unfinished_run) {
   const std::string uid = database_.query("SELECT uid FROM runs WHERE id = ?", {id_}).at(0)["uid"];
-  if (!alive_.emplace(uid).try_take()) {
+  if (!alive_.emplace(base::FileLock::named(uid)).try_take()) {
     throw std::invalid_argument(fmt::format("run {} is still going, in another process", id_));
   }
   database_.update("runs", id_,
                    {{"state", RunState::kRunning},
-                    {"host", host_name()},
+                    {"host", base::host_name()},
                     {"finished", nullptr},
                     {"error", nullptr}});
   load_history();

@@ -4,7 +4,7 @@
 #include <span>
 #include <tuple>
 
-#include "base/host_lock.hpp"
+#include "base/file_lock.hpp"
 #include "results/store/database.hpp"
 #include "results/store/records.hpp"
 
@@ -58,7 +58,7 @@ class RunLog {
 
   Database& database_;
   int64_t id_ = 0;
-  std::optional<HostLock> alive_;
+  std::optional<base::FileLock> alive_;
   std::function<Spent()> clock_ = [] { return Spent(); };
   Spent saved_;
   std::map<std::pair<int64_t, sdk::Plan>, int64_t> plans_;

@@ -6,7 +6,7 @@
 
 #include "tuner/space/space.hpp"
 #include "tuner/workers/command_execution.hpp"
-#include "tuner/workers/command_runs.hpp"
+#include "tuner/workers/shared_runs.hpp"
 
 namespace abba::tuner {
 namespace {
@@ -17,9 +17,7 @@ using testing::HasSubstr;
 using testing::Pair;
 using Words = std::vector<std::string>;
 
-Space space_of(const std::string& text) {
-  return parse_space(results::parse_config(text, "s.json"));
-}
+Space space_of(const std::string& text) { return parse_space(base::parse_config(text, "s.json")); }
 
 Words variants_of(const std::string& text) {
   const Space space = space_of(text);

@@ -8,15 +8,13 @@
 #include "tuner/workers/host.hpp"
 #include "tuner/workers/process_worker.hpp"
 
-namespace abba::tuner {
-
-double steady_seconds() { return 0; }
+namespace abba::base {
 
 ChildProcess::Pipe::Pipe() = default;
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the real one keeps its handler.
 ChildProcess::ChildProcess(const std::vector<std::string>&, LineHandler, const Surroundings&) {}
 ChildProcess::~ChildProcess() = default;
-std::string ChildProcess::describe_exit() const { return "ended"; }
+std::string describe_exit(int) { return "ended"; }
 
 std::optional<std::string> ChildProcess::read_line(double) {
   if (fuzz::input.empty()) return std::nullopt;
@@ -25,12 +23,15 @@ std::optional<std::string> ChildProcess::read_line(double) {
   return line;
 }
 
+}  // namespace abba::base
+
+namespace abba::tuner {
 namespace {
 
 // Goes on after a fault, so that one input reaches every kind of reply.
 void ask(const auto& request) {
   try {
-    results::to_text(request());
+    base::to_text(request());
   } catch (const Fault&) {
     return;
   } catch (const sdk::Failure&) {

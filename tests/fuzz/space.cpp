@@ -9,7 +9,7 @@ namespace {
 
 void load() {
   const std::string_view text = fuzz::input.substr(0, fuzz::input.find('\0'));
-  const Space space = parse_space(results::parse_config(text, "space.json"));
+  const Space space = parse_space(base::parse_config(text, "space.json"));
   const Combination& combination = space.combinations.at(space.default_combination);
   space.name_of(combination);
   Values values = space.values_of(combination);

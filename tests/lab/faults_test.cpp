@@ -100,9 +100,9 @@ TEST(Resume, AMendedBaselineIsVerifiedAgain) {
 TEST(Resume, AnotherThreadCountIsAnotherRun) {
   Lab lab(two_sites());
   lab.world.on_run = [&](const sdk::Plan&) {
-    if (lab.world.runs == 50) throw tuner::Interrupted(2);
+    if (lab.world.runs == 50) throw base::Interrupted(2);
   };
-  EXPECT_THROW(lab.tune(), tuner::Interrupted);
+  EXPECT_THROW(lab.tune(), base::Interrupted);
   lab.world.on_run = [](const sdk::Plan&) {};
   lab.world.engine.environment["threads"] = "4";
   EXPECT_THAT([&] { lab.tune({.resume = 1}); },

@@ -45,7 +45,7 @@ Abba::Abba(const std::filesystem::path& folder, const std::string& shell_argumen
                 fmt::format("cd \"$1\"; echo $$; {} exec \"$2\" {}", shell_prefix, shell_arguments),
                 "sh", folder, test_program("../../bin/abba")},
                [this](const std::string& line) { outcome_.err += line + '\n'; }),
-      pid_(std::stoi(process_.read_line(tuner::steady_seconds() + 60).value_or(""))) {}
+      pid_(std::stoi(process_.read_line(base::steady_seconds() + 60).value_or(""))) {}
 
 void Abba::signal(int number) const {
   if (!process_.exit_status()) kill(pid_, number);
@@ -53,7 +53,7 @@ void Abba::signal(int number) const {
 
 bool Abba::wait_until(const std::function<bool()>& done) {
   while (!done()) {
-    const auto line = process_.read_line(tuner::steady_seconds() + 0.001);
+    const auto line = process_.read_line(base::steady_seconds() + 0.001);
     if (line) outcome_.out += *line + '\n';
     if (!line && process_.exit_status()) return done();
   }
@@ -65,7 +65,7 @@ bool Abba::wait_for_error_text(const std::string& text) {
 }
 
 Outcome Abba::finish() {
-  while (const auto line = process_.read_line(tuner::steady_seconds() + 500))
+  while (const auto line = process_.read_line(base::steady_seconds() + 500))
     outcome_.out += *line + '\n';
   outcome_.status = process_.exit_status().value_or(-1);
   return outcome_;

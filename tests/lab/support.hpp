@@ -58,7 +58,7 @@ class Abba {
 
  private:
   Outcome outcome_;
-  tuner::ChildProcess process_;
+  base::ChildProcess process_;
   pid_t pid_ = 0;
 };
 
@@ -76,7 +76,7 @@ class CommandTest : public testing::Test {
   std::string read(const std::string& name);
   Json query(const std::string& sql);
 
-  tuner::ScratchFolder scratch_{"abba-test"};
+  base::ScratchFolder scratch_{"abba-test"};
   const std::filesystem::path& folder_ = scratch_.path();
 };
 

@@ -33,9 +33,9 @@ class Survival : public CommandTest {
 
   void expect_no_worker_lives_on() {
     std::istringstream pids(read("engine.json.pids"));
-    const double deadline = tuner::steady_seconds() + 30;
+    const double deadline = base::steady_seconds() + 30;
     for (std::string pid; pids >> pid;) {
-      while (is_running(pid) && tuner::steady_seconds() < deadline) {
+      while (is_running(pid) && base::steady_seconds() < deadline) {
         std::this_thread::sleep_for(std::chrono::milliseconds(1));
       }
       EXPECT_FALSE(is_running(pid));

@@ -289,9 +289,9 @@ TEST(Tune, ResumingMeasuresNothingTwice) {
 
   Lab lab(small_engine());
   lab.world.on_request = [&](std::string_view op) {
-    if (op == "run" && lab.world.runs == whole.world.runs / 2) throw tuner::Interrupted(2);
+    if (op == "run" && lab.world.runs == whole.world.runs / 2) throw base::Interrupted(2);
   };
-  EXPECT_THROW(lab.tune(), tuner::Interrupted);
+  EXPECT_THROW(lab.tune(), base::Interrupted);
   EXPECT_EQ(lab.count("runs WHERE state = 'interrupted'"), 1);
   lab.world.on_request = [](std::string_view) {};
 

@@ -51,7 +51,7 @@ class ModelFiles : public testing::Test {
   [[nodiscard]] std::string folder() const { return folder_.path().string(); }
 
  private:
-  tuner::ScratchFolder folder_{"abba-model"};
+  base::ScratchFolder folder_{"abba-model"};
 };
 
 // RapidCheck properties of the file `bytes`, whose first `header` bytes describe the rest. `save`

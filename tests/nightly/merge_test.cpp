@@ -64,13 +64,13 @@ class Merge : public NightTest {
   void tune(const std::string& name, int64_t runs, std::optional<int64_t> resume = {}) const {
     World world(small_engine());
     world.on_run = [&](const sdk::Plan&) {
-      if (world.runs >= runs) throw tuner::Interrupted(2);
+      if (world.runs >= runs) throw base::Interrupted(2);
     };
     Database database = open(name);
     tuner::Host host = world.host();
     try {
       tuner::tune(host, database, {.worker = world.source(), .resume = resume});
-    } catch (const tuner::Interrupted&) {
+    } catch (const base::Interrupted&) {
       return;
     }
   }
@@ -164,9 +164,9 @@ TEST_F(Merge, AnyErrorLeavesTheTargetAsItWas) {
   expect_refusal("merge", "name the databases");
   int rows = 0;
   const auto interrupt = [&] {
-    if (++rows == 10) throw tuner::Interrupted(2);
+    if (++rows == 10) throw base::Interrupted(2);
   };
-  EXPECT_THROW(results::merge(path("abba.db"), {{path("good.db")}}, interrupt), tuner::Interrupted);
+  EXPECT_THROW(results::merge(path("abba.db"), {{path("good.db")}}, interrupt), base::Interrupted);
   EXPECT_EQ(dump("abba.db"), before);
 }
 

@@ -8,8 +8,8 @@ namespace {
 
 bool has_gpu() {
   static const bool found = [] {
-    tuner::ChildProcess probe({test_program("abba-profiled"), "idle"}, [](const std::string&) {});
-    probe.read_line(tuner::steady_seconds() + 120);
+    base::ChildProcess probe({test_program("abba-profiled"), "idle"}, [](const std::string&) {});
+    probe.read_line(base::steady_seconds() + 120);
     return probe.exit_status() == 0;
   }();
   return found;

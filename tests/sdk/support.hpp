@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/run_child.hpp"
 #include "tests/lab/support.hpp"
 
 namespace abba::simulation {
@@ -19,14 +20,9 @@ class SdkTest : public CommandTest {
   }
 
   Outcome shell(const std::string& command) {
-    Outcome outcome;
-    tuner::ChildProcess child({"/bin/sh", "-c", "cd \"$0\" && " + command, folder_},
-                              [&](const std::string& line) { outcome.err += line + '\n'; });
-    while (const auto line = child.read_line(tuner::steady_seconds() + 500)) {
-      outcome.out += *line + '\n';
-    }
-    outcome.status = child.exit_status().value_or(-1);
-    return outcome;
+    const base::RunResult result =
+        base::run_child({"/bin/sh", "-c", command}, {.surroundings = {folder_}, .timeout = 500});
+    return {result.exit_status, result.output, result.errors};
   }
 };
 

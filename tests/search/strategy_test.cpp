@@ -4,7 +4,7 @@
 #include <set>
 
 #include "tuner/search/guided_strategy.hpp"
-#include "tuner/search/parameter_space.hpp"
+#include "tuner/search/variant_coordinates.hpp"
 
 namespace abba::tuner {
 namespace {
@@ -95,11 +95,11 @@ TEST(GuidedStrategy, EndsAfterOneLookAtEachVariant) {
   }
 }
 
-TEST(ParameterSpace, CountsTheParametersThatDiffer) {
+TEST(VariantCoordinates, CountsTheParametersThatDiffer) {
   const std::vector<sdk::Variant> variants{{.parameters = {{"a", 1}, {"b", "x"}, {"same", 0}}},
                                            {.parameters = {{"a", 2}, {"b", "x"}, {"same", 0}}},
                                            {.parameters = {{"a", 2}, {"same", 0}}}};
-  const ParameterSpace space(variants);
+  const VariantCoordinates space(variants);
   EXPECT_EQ(space.features(), 2);
   EXPECT_THAT(space.distances_from(0), testing::ElementsAre(0, 1, 2));
 }

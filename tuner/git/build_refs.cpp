@@ -1,4 +1,4 @@
-#include "tuner/git/build.hpp"
+#include "tuner/git/build_refs.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -7,7 +7,8 @@
 #include <deque>
 #include <fstream>
 
-#include "base/child_process.hpp"
+#include "base/cache_folder.hpp"
+#include "base/run_child.hpp"
 #include "tuner/git/checkout.hpp"
 
 namespace abba::tuner {
@@ -61,15 +62,15 @@ void run_build(Host& host, const std::string& name, const std::string& script,
     tail.push_back(fmt::format("{:.500}", line));
     if (tail.size() > kTailLines) tail.pop_front();
   };
-  ChildProcess build(shell_in(worktree, "exec </dev/null 2>&1; " + script, options), record);
-  const double deadline = steady_seconds() + options.timeouts.setup;
-  while (const auto line = build.read_line(deadline)) record(*line);
-  if (build.exit_status() == 0) return;
+  const base::RunResult build = base::run_child(
+      shell_in(worktree, "exec 2>&1; " + script, options),
+      {.timeout = options.timeouts.setup, .on_output_line = record, .on_error_line = record});
+  if (build.succeeded()) return;
 
   for (const std::string& line : tail) host.say("  " + line);
   const std::string ending =
-      build.exit_status()
-          ? build.describe_exit()
+      build.ending == base::RunResult::Ending::kExited
+          ? base::describe_exit(build.exit_status)
           : fmt::format("took longer than the setup timeout of {:g} s", options.timeouts.setup);
   throw BuildFailed(fmt::format("{} failed to build: '{:.200}' {}; its log is {}", name, script,
                                 ending, worktree.log().string()),
@@ -80,7 +81,7 @@ BuiltRef build_one(Host& host, const Recipe& recipe, const BuildOptions& options
   const Revision& revision = recipe.revision;
   const Project& project = recipe.project.value();
   const std::string name = revision.name();
-  const fs::path cache = options.cache.empty() ? default_cache() : options.cache;
+  const fs::path cache = options.cache.empty() ? base::cache_folder("worktrees") : options.cache;
   // Another build command gets another worktree, since a flag that it drops may live on in a cache.
   const auto worktree = std::make_shared<Worktree>(
       cache, fmt::format("{}\n{}\n{}\n", revision.root.string(), revision.ref, project.build));

@@ -10,7 +10,7 @@ namespace abba::tuner {
 
 struct BuildOptions {
   std::filesystem::path repository = ".";               // Any folder of the user's checkout.
-  std::filesystem::path cache;                          // Empty for default_cache().
+  std::filesystem::path cache;                          // Empty for the user's own.
   std::filesystem::path database, receipt;              // No part of a working tree.
   std::optional<Project> project;                       // In place of every ref's abba.json.
   std::string device = "auto";                          // The commands get it as $ABBA_DEVICE.

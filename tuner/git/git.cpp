@@ -2,9 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <limits>
-
-#include "base/child_process.hpp"
+#include "base/run_child.hpp"
 
 namespace abba::tuner {
 
@@ -19,23 +17,18 @@ Words command_in(const std::filesystem::path& folder, const Words& command) {
 }
 
 std::string Git::operator()(const Words& arguments, const std::string& input) const {
-  // A ChildProcess keeps its input open while it writes, so `head` supplies the end of it.
-  Words command{"/bin/sh", "-c",
-                R"(head -c "$0" | git --no-optional-locks -c core.hooksPath=/dev/null )"
-                R"(-c core.fsmonitor=false -c core.splitIndex=false "$@")",
-                std::to_string(input.size())};
-  command.insert(command.end(), arguments.begin(), arguments.end());
-  std::string output, errors;
-  ChildProcess child(command_in(folder_, command), [&](const std::string& line) {
-    errors += (errors.empty() ? "" : " ") + line;
-  });
-  child.send(input);
-  while (const auto line = child.read_line(std::numeric_limits<double>::infinity())) {
-    output += *line + '\n';
+  Words command{"git", "--no-optional-locks"};
+  for (const char* setting :
+       {"core.hooksPath=/dev/null", "core.fsmonitor=false", "core.splitIndex=false"}) {
+    command.insert(command.end(), {"-c", setting});
   }
-  if (child.exit_status() != 0) throw GitFailed(fmt::format("git failed: {:.500}", errors));
-  if (!output.empty()) output.pop_back();
-  return output;
+  command.insert(command.end(), arguments.begin(), arguments.end());
+  base::RunResult result = base::run_child(command_in(folder_, command), {.input = input});
+  if (!result.succeeded()) {
+    throw GitFailed(fmt::format("git failed: {:.500}", base::join_lines(result.errors, " ")));
+  }
+  if (result.output.ends_with('\n')) result.output.pop_back();
+  return std::move(result.output);
 }
 
 std::optional<std::string> Git::attempt(const Words& arguments) const {

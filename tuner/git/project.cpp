@@ -5,7 +5,7 @@
 namespace abba::tuner {
 namespace {
 
-Project project_in(const results::ConfigValue& file) {
+Project project_in(const base::ConfigValue& file) {
   file.allow_keys({"build", "worker", "table"});
   Project project{.worker = file["worker"].text()};
   if (file["build"]) project.build = file["build"].text();
@@ -16,7 +16,7 @@ Project project_in(const results::ConfigValue& file) {
 }  // namespace
 
 Project read_project(const std::filesystem::path& file) {
-  return project_in(results::read_config_file(file));
+  return project_in(base::read_config_file(file));
 }
 
 std::optional<Project> project_at(const Revision& revision) {
@@ -26,8 +26,8 @@ std::optional<Project> project_at(const Revision& revision) {
   }
   const Git git(revision.root);
   if (git({"ls-tree", revision.commit, "abba.json"}).empty()) return std::nullopt;
-  return project_in(results::parse_config(git({"cat-file", "blob", revision.commit + ":abba.json"}),
-                                          revision.ref + ":abba.json"));
+  return project_in(base::parse_config(git({"cat-file", "blob", revision.commit + ":abba.json"}),
+                                       revision.ref + ":abba.json"));
 }
 
 }  // namespace abba::tuner

@@ -1,33 +1,21 @@
 #include "tuner/git/worktree_cache.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/file.h>
 
 #include <algorithm>
 #include <fstream>
-#include <system_error>
 #include <vector>
 
-#include "tuner/workers/host.hpp"
+#include "base/interrupts.hpp"
 
 namespace abba::tuner {
 namespace {
 
 namespace fs = std::filesystem;
-using results::Descriptor;
-
-// Locks are files in the cache, so that they hold between machines that share it.
-Descriptor take_lock(const fs::path& path, int flags) {
-  Descriptor file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
-  if (file.get() >= 0 && flock(file.get(), LOCK_EX | flags) == 0) return file;
-  if (errno == EWOULDBLOCK) return Descriptor();
-  throw fs::filesystem_error("lock", path, std::error_code(errno, std::generic_category()));
-}
 
 struct Slot {
   fs::path folder;
-  Descriptor lock{-1};
+  std::optional<base::FileLock> lock;  // A file in the cache, for machines that share it.
   std::string label;
   fs::file_time_type used = fs::file_time_type::min();
 };
@@ -44,8 +32,7 @@ std::vector<Slot> free_slots(const fs::path& cache, size_t& busy) {
     Slot slot{folder_of(cache, number)};
     const fs::path lock = slot.folder.string() + ".lock", label = slot.folder / "label";
     if (number > kMostWorktrees && !slots.empty() && !fs::exists(lock)) break;
-    slot.lock = take_lock(lock, LOCK_NB);
-    if (slot.lock.get() < 0) {
+    if (!slot.lock.emplace(lock).try_take()) {
       ++busy;
       continue;
     }
@@ -60,14 +47,6 @@ std::vector<Slot> free_slots(const fs::path& cache, size_t& busy) {
 
 }  // namespace
 
-fs::path default_cache() {
-  for (const auto& [name, below] : {std::pair("XDG_CACHE_HOME", ""), {"HOME", ".cache"}}) {
-    const char* folder = std::getenv(name);
-    if (folder != nullptr && *folder == '/') return fs::path(folder) / below / "abba/worktrees";
-  }
-  throw std::invalid_argument("there is no folder for worktrees; set XDG_CACHE_HOME or HOME");
-}
-
 Worktree::Worktree(const fs::path& cache, std::string label) try : label_(std::move(label)) {
   fs::create_directories(cache);
   const fs::path mark = cache / "worktrees.lock";
@@ -77,7 +56,8 @@ Worktree::Worktree(const fs::path& cache, std::string label) try : label_(std::m
         "cannot keep worktrees in '{}', which holds other files; name a new or empty folder",
         cache.string()));
   }
-  const Descriptor choosing = take_lock(mark, 0);
+  base::FileLock choosing(mark);
+  choosing.take();
   size_t busy = 0;
   std::vector<Slot> slots = free_slots(fs::canonical(cache), busy);
 
@@ -95,7 +75,7 @@ Worktree::Worktree(const fs::path& cache, std::string label) try : label_(std::m
   fs::remove(folder_ / "label");
   if (!reused) empty();
 } catch (const fs::filesystem_error& error) {
-  check_interrupt();
+  base::check_interrupt();
   throw std::invalid_argument(fmt::format("cannot keep worktrees in '{}': {}: {}", cache.string(),
                                           error.path1().string(), error.code().message()));
 }

@@ -3,14 +3,11 @@
 #include <filesystem>
 #include <string>
 
-#include "base/descriptor.hpp"
+#include "base/file_lock.hpp"
 
 namespace abba::tuner {
 
 inline constexpr size_t kMostWorktrees = 8;
-
-// abba/worktrees under $XDG_CACHE_HOME, or under ~/.cache.
-std::filesystem::path default_cache();
 
 // A numbered folder of the cache, which no other process uses or removes while this lives.
 class Worktree {
@@ -31,7 +28,7 @@ class Worktree {
  private:
   std::filesystem::path folder_;
   std::string label_;
-  results::Descriptor lock_;
+  std::optional<base::FileLock> lock_;
 };
 
 }  // namespace abba::tuner

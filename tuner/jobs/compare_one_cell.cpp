@@ -7,8 +7,8 @@
 
 #include "results/reports/comparison_report.hpp"
 #include "tuner/jobs/site_changes.hpp"
-#include "tuner/measure/bit_check.hpp"
 #include "tuner/measure/longer_decode.hpp"
+#include "tuner/measure/plan_checker.hpp"
 
 namespace abba::tuner {
 namespace {

@@ -54,19 +54,19 @@ void isolate_variants(RestartableWorker& worker, results::CellLog& log, const Pl
 }
 
 // Throws if the program fails. One that outlasts `deadline` has not failed.
-void wait_for(Host& host, ChildProcess& program, const std::string& name, double deadline) {
+void wait_for(Host& host, base::ChildProcess& program, const std::string& name, double deadline) {
   program.close_input();
   while (const auto line = program.read_line(deadline)) {
     host.say(*line);
     if (steady_seconds() > deadline) break;
   }
-  if (program.exit_status().value_or(0) != 0) {
-    throw std::runtime_error(fmt::format("{} {}", name, program.describe_exit()));
+  if (const int status = program.exit_status().value_or(0); status != 0) {
+    throw std::runtime_error(fmt::format("{} {}", name, base::describe_exit(status)));
   }
 }
 
 // The program is in a process group of its own, which a terminal's Ctrl-C does not reach.
-void let_it_clean_up(const ChildProcess& program) {
+void let_it_clean_up(const base::ChildProcess& program) {
   constexpr double kSecondsToCleanUp = 5;
   kill(-program.group(), SIGINT);
   const double deadline = steady_seconds() + kSecondsToCleanUp;
@@ -114,7 +114,7 @@ void profile_program(Host& host, results::Database& database, const ProgramProfi
   KernelTrace trace;
   std::exception_ptr failure;
   {
-    ChildProcess program(request.command, host.say);
+    base::ChildProcess program(request.command, host.say);
     try {
       const double limit = request.seconds.value_or(std::numeric_limits<double>::infinity());
       wait_for(host, program, request.command[0], steady_seconds() + limit);

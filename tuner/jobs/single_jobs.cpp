@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <sys/mman.h>
 
-#include "base/child_process.hpp"
+#include "base/run_child.hpp"
 #include "results/store/cell_log.hpp"
 #include "tuner/jobs/job.hpp"
 
@@ -50,26 +50,29 @@ std::optional<int64_t> bench(Host& host, results::Database& database,
   host.take_turn(device_hint);
   const double started = host.now();
   // A file in memory, which the child inherits, leaves nothing behind however this ends.
-  const results::Descriptor file(memfd_create("abba-bench", 0));
+  const base::Descriptor file(memfd_create("abba-bench", 0));
   const std::string path = fmt::format("/proc/self/fd/{}", file.get());
   arguments.insert(arguments.end(), {"--benchmark_out=" + path, "--benchmark_out_format=json"});
 
   // Standard error runs one line late: after a failure, its last line is the message.
   std::string last_error;
-  ChildProcess child(arguments, [&](const std::string& line) {
+  const auto on_error_line = [&](const std::string& line) {
     if (!last_error.empty()) host.say(last_error);
     last_error = line;
-  });
-  while (const auto line = child.read_line(std::numeric_limits<double>::infinity())) {
-    if (!last_error.empty()) host.say(std::exchange(last_error, ""));
-    host.say(*line);
-  }
+  };
+  const auto on_output_line = [&](const std::string& line) {
+    on_error_line("");
+    host.say(line);
+  };
+  const int status =
+      base::run_child(arguments, {.on_output_line = on_output_line, .on_error_line = on_error_line})
+          .exit_status;
   host.worker_seconds += host.now() - started;
   constexpr int kBadInput = 2;
-  if (child.exit_status() == kBadInput) throw std::invalid_argument(last_error);
-  if (child.exit_status() != 0) {
+  if (status == kBadInput) throw std::invalid_argument(last_error);
+  if (status != 0) {
     throw std::runtime_error(
-        fmt::format("{} {}: {}", arguments[0], child.describe_exit(), last_error));
+        fmt::format("{} {}: {}", arguments[0], base::describe_exit(status), last_error));
   }
   if (std::filesystem::file_size(path) == 0) {
     if (!last_error.empty()) throw std::invalid_argument(last_error);  // No benchmark matched.

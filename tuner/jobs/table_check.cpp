@@ -89,7 +89,7 @@ std::optional<TableProblem> problem_of(const Entry& entry, const sdk::Descriptio
 }
 
 // A fallback need not be offered in every cell, so it is sound if any one has it unchanged.
-class Findings {
+class TableFindings {
  public:
   void examine(TunedAt& tuned, const sdk::Description& description) {
     tuned.cell.checked = true;
@@ -130,7 +130,7 @@ TableCheck check_table(Host& host, const WorkerSource& source, const Json& table
   std::vector<TunedAt> cells = cells_of(parsed);
   if (cells.empty()) throw std::invalid_argument("the table has no entries");
   TableCheck check;
-  Findings findings;
+  TableFindings findings;
   std::string only_model;
   // Until the worker has named its device, a refusal may only mean that the cell is another's.
   std::map<std::string, std::exception_ptr> refusals;

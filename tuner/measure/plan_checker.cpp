@@ -1,4 +1,4 @@
-#include "tuner/measure/bit_check.hpp"
+#include "tuner/measure/plan_checker.hpp"
 
 #include <fmt/format.h>
 

@@ -22,7 +22,7 @@ constexpr int kLearningSteps = 6;
 constexpr double kFirstStep = 0.3;
 
 // A row for each variant.
-Matrix points_of(const ParameterSpace& space, std::span<const size_t> variants) {
+Matrix points_of(const VariantCoordinates& space, std::span<const size_t> variants) {
   Matrix points(variants.size(), space.features());
   for (Eigen::Index feature = 0; feature < points.cols(); ++feature) {
     for (Eigen::Index i = 0; i < points.rows(); ++i) {
@@ -98,7 +98,7 @@ double expected_excess(double mean, double deviation) {
 
 }  // namespace
 
-GaussianProcess::GaussianProcess(const ParameterSpace& space)
+GaussianProcess::GaussianProcess(const VariantCoordinates& space)
     : space_(space),
       prior_(space.features(), std::log(kTotalWeight / static_cast<double>(space.features()))) {
   prior_.push_back(std::log(kPriorNoise));

@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "tuner/search/parameter_space.hpp"
+#include "tuner/search/variant_coordinates.hpp"
 
 namespace abba::tuner {
 
@@ -16,7 +16,7 @@ class GaussianProcess {
     std::vector<double> scores;  // Higher is better.
   };
 
-  explicit GaussianProcess(const ParameterSpace& space);
+  explicit GaussianProcess(const VariantCoordinates& space);
 
   // Moves the weights and the noise towards those that best explain the evidence.
   void learn(const Evidence& evidence);
@@ -25,7 +25,7 @@ class GaussianProcess {
                                             std::span<const size_t> candidates) const;
 
  private:
-  const ParameterSpace& space_;
+  const VariantCoordinates& space_;
   std::vector<double> prior_;  // Logarithms: a weight for each feature, and last the noise.
   std::vector<double> settings_;
 };

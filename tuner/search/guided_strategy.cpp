@@ -43,7 +43,7 @@ Evidence evidence_of(std::span<const Observation> seen) {
 
 class Guided final : public Strategy {
  public:
-  Guided(ParameterSpace space, uint64_t seed)
+  Guided(VariantCoordinates space, uint64_t seed)
       : space_(std::move(space)), model_(space_), shuffled_(space_.size()), taken_(space_.size()) {
     std::iota(shuffled_.begin(), shuffled_.end(), 0);
     std::shuffle(shuffled_.begin(), shuffled_.end(), std::mt19937_64(seed));
@@ -125,7 +125,7 @@ class Guided final : public Strategy {
     for (const size_t i : std::span(order).last(count)) batch_.push_back(candidates[i]);
   }
 
-  ParameterSpace space_;
+  VariantCoordinates space_;
   GaussianProcess model_;
   std::vector<size_t> shuffled_;
   std::vector<bool> taken_;
@@ -138,7 +138,7 @@ class Guided final : public Strategy {
 
 std::unique_ptr<Strategy> guided_strategy(const sdk::Site& site, uint64_t seed,
                                           std::optional<int64_t> most_looks) {
-  ParameterSpace space(site.variants);
+  VariantCoordinates space(site.variants);
   if (space.features() == 0 || space.size() <= kMostInASmallSite) {
     return exhaustive_strategy(site, seed, most_looks);
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tuner/measure/bit_check.hpp"
+#include "tuner/measure/plan_checker.hpp"
 
 namespace abba::tuner {
 

@@ -1,4 +1,4 @@
-#include "tuner/search/parameter_space.hpp"
+#include "tuner/search/variant_coordinates.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -46,7 +46,8 @@ bool is_power_of_two(const Json& number) {
 
 }  // namespace
 
-ParameterSpace::ParameterSpace(std::span<const sdk::Variant> variants) : size_(variants.size()) {
+VariantCoordinates::VariantCoordinates(std::span<const sdk::Variant> variants)
+    : size_(variants.size()) {
   for (auto& [name, column] : columns_of(variants)) {
     if (column.numbers.size() < 2) continue;
     std::vector<Json> sorted_values;
@@ -62,8 +63,8 @@ ParameterSpace::ParameterSpace(std::span<const sdk::Variant> variants) : size_(v
 
 // Values are alike if they are equal. Numbers are also alike if they are near in rank, and if both
 // are powers of two, which hardware favours.
-void ParameterSpace::add_parameter(std::span<const Json> sorted_values,
-                                   std::vector<uint32_t> levels) {
+void VariantCoordinates::add_parameter(std::span<const Json> sorted_values,
+                                       std::vector<uint32_t> levels) {
   const size_t count = sorted_values.size();
   const auto add_feature = [&](const auto& coordinate_of) {
     std::vector<float> by_level(count);
@@ -82,7 +83,7 @@ void ParameterSpace::add_parameter(std::span<const Json> sorted_values,
   levels_.push_back(std::move(levels));
 }
 
-std::vector<uint32_t> ParameterSpace::distances_from(size_t centre) const {
+std::vector<uint32_t> VariantCoordinates::distances_from(size_t centre) const {
   std::vector<uint32_t> distances(size_);
   for (const std::vector<uint32_t>& levels : levels_) {
     const uint32_t own = levels[centre];

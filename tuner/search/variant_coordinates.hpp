@@ -9,9 +9,9 @@
 namespace abba::tuner {
 
 // A site's variants as points, placed by their parameters alone.
-class ParameterSpace {
+class VariantCoordinates {
  public:
-  explicit ParameterSpace(std::span<const sdk::Variant> variants);
+  explicit VariantCoordinates(std::span<const sdk::Variant> variants);
 
   size_t size() const { return size_; }
   // None if no parameter tells two variants apart.

@@ -13,7 +13,7 @@
 namespace abba::tuner {
 namespace {
 
-using results::ConfigValue;
+using base::ConfigValue;
 
 constexpr size_t kMostConstraints = 256, kMostCharacters = 1000;
 // In letters of the constraints that were evaluated: about a second's worth.
@@ -106,7 +106,7 @@ class Walk {
     for (const Parameter& parameter : parameters) {
       names_.push_back(parameter.name);
       std::vector<double>& numbers = numbers_.emplace_back();
-      for (const results::Json& value : parameter.values) numbers.push_back(number_of(value));
+      for (const base::Json& value : parameter.values) numbers.push_back(number_of(value));
     }
     const std::vector<ConfigValue> constraints = space["constraints"].items();
     if (constraints.size() > kMostConstraints) {
@@ -136,7 +136,7 @@ class Walk {
     size_t letters = 0;
   };
 
-  double number_of(const results::Json& value) {
+  double number_of(const base::Json& value) {
     if (value.is_boolean()) return value.get<bool>() ? 1 : 0;
     if (value.is_number()) return value.get<double>();
     const std::string text = value;
@@ -164,7 +164,7 @@ class Walk {
       const size_t index = std::ranges::find(names_, name) - names_.begin();
       if (index == names_.size()) {
         constraint.refuse(fmt::format("has '{:.100}', which is no parameter; the nearest is '{}'",
-                                      name, results::nearest_word(name, names_)));
+                                      name, base::nearest_word(name, names_)));
       }
       last = std::max(last, index);
     }

@@ -11,7 +11,7 @@ inline constexpr size_t kMostCombinations = 200'000;
 
 struct Parameter {
   std::string name;
-  std::vector<results::Json> values;
+  std::vector<base::Json> values;
   std::vector<std::string> spellings;  // As typed, and as commands get them.
 };
 
@@ -21,6 +21,6 @@ using Combination = std::vector<uint32_t>;
 // The combinations that meet every constraint, the last parameter changing fastest. Refuses, at
 // the place in `space` that is to blame, bad constraints and spaces that are empty or too large.
 std::vector<Combination> allowed_combinations(std::span<const Parameter> parameters,
-                                              const results::ConfigValue& space);
+                                              const base::ConfigValue& space);
 
 }  // namespace abba::tuner

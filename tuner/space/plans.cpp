@@ -83,7 +83,7 @@ ResolvedPlan from_table(const table::JsonTable& table, const sdk::Description& d
 
 ResolvedPlan from_file(const std::string& path, const sdk::Description& description,
                        const sdk::Cell& cell) {
-  Json json = results::read_json_file(path);
+  Json json = base::read_json_file(path);
   if (json.contains("format") || json.contains("entries")) {
     return from_table(table::JsonTable(std::move(json)), description, cell);
   }

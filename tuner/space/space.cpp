@@ -8,7 +8,7 @@
 namespace abba::tuner {
 namespace {
 
-using results::ConfigValue;
+using base::ConfigValue;
 
 Parameter parameter_of(const ConfigValue& typed) {
   Parameter parameter{typed.key()};
@@ -50,7 +50,7 @@ class Placeholders {
       typed.refuse(fmt::format(
           "has {{{0:.100}}}, which is no parameter; the nearest is {{{1}}}, and {{{{{0:.100}}}}} "
           "keeps the braces",
-          name, results::nearest_word(name, known_)));
+          name, base::nearest_word(name, known_)));
     }
     return result;
   }
@@ -181,7 +181,7 @@ Space parse_space(const ConfigValue& file) {
 }
 
 Space read_space(const std::filesystem::path& path) {
-  Space space = parse_space(results::read_config_file(path));
+  Space space = parse_space(base::read_config_file(path));
   if (space.name.empty()) space.name = path.stem();
   space.folder = std::filesystem::absolute(path).lexically_normal().parent_path();
   return space;

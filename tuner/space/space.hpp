@@ -3,8 +3,8 @@
 // A command, and the parameters to tune it over (docs/your-commands.md).
 
 #include "tuner/space/constraint.hpp"
+#include "tuner/space/output_source.hpp"
 #include "tuner/space/template.hpp"
-#include "tuner/workers/command_reading.hpp"
 
 namespace abba::tuner {
 
@@ -36,7 +36,7 @@ struct Space {
 };
 
 // Refuses with std::invalid_argument, and touches no file.
-Space parse_space(const results::ConfigValue& file);
+Space parse_space(const base::ConfigValue& file);
 // The name is by default the file's, and the folder is the one that holds it.
 Space read_space(const std::filesystem::path& path);
 

@@ -1,24 +1,21 @@
 #include "tuner/workers/command_builds.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/file.h>
 #include <xxhash.h>
 
 #include <algorithm>
 #include <cstring>
 #include <fstream>
 #include <sstream>
-#include <thread>
 
-#include "tuner/git/worktree_cache.hpp"
+#include "base/cache_folder.hpp"
 #include "tuner/workers/host.hpp"
 
 namespace abba::tuner {
 namespace {
 
 namespace fs = std::filesystem;
-using results::Json;
+using base::Json;
 
 // The hash of the program that a command starts with, where that is plain to see.
 std::string hash_of_program(const CommandLine& line, const Space& space) {
@@ -37,17 +34,6 @@ std::string hash_of_program(const CommandLine& line, const Space& space) {
     }
   }
   return "";
-}
-
-// A file in the cache, so that it holds between machines that share it.
-results::Descriptor wait_for_lock(const fs::path& path) {
-  results::Descriptor file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
-  while (file.get() < 0 || flock(file.get(), LOCK_EX | LOCK_NB) != 0) {
-    if (errno != EWOULDBLOCK) throw std::system_error(errno, std::generic_category(), path);
-    check_interrupt();
-    std::this_thread::sleep_for(std::chrono::milliseconds(50));
-  }
-  return file;
 }
 
 }  // namespace
@@ -71,7 +57,7 @@ std::string hash_of_file(const fs::path& path) {
 }
 
 Builds::Builds(const Space& space) : space_(space), sources_(hash_sources()) {
-  build_inputs_ = hash_of(results::to_text(sources_) + hash_of_program(space.build, space));
+  build_inputs_ = hash_of(base::to_text(sources_) + hash_of_program(space.build, space));
   fingerprint_ = hash_of(build_inputs_ + hash_of_program(space.command, space));
 }
 
@@ -102,13 +88,13 @@ fs::path Builds::products(Values values, Execution execution,
                           const std::function<void()>& before_building) const {
   values["build"] = "{build}";
   const Json key = {build_inputs_, space_.folder.string(), space_.build.fill(values)};
-  const fs::path entry =
-      default_cache().replace_filename("builds") / hash_of(results::to_text(key));
+  const fs::path entry = base::cache_folder("builds") / hash_of(base::to_text(key));
   const fs::path done = entry / "done";
   fs::path folder = entry / "products";
   if (fs::exists(done)) return folder;
   fs::create_directories(entry);
-  const results::Descriptor lock = wait_for_lock(entry / "lock");
+  base::FileLock lock(entry / "lock");
+  lock.take();
   if (fs::exists(done)) return folder;
 
   before_building();
@@ -124,7 +110,7 @@ fs::path Builds::products(Values values, Execution execution,
         fmt::format("'{}' changed during the run; 'sources' must name only what the build reads",
                     added ? after->first : before->first));
   }
-  std::ofstream(done) << results::to_text(key) << '\n';
+  std::ofstream(done) << base::to_text(key) << '\n';
   return folder;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/child_process.hpp"
+#include "base/run_child.hpp"
 #include "tuner/workers/command_reading.hpp"
 
 namespace abba::tuner {
@@ -14,9 +14,9 @@ struct Execution {
 
   Role role = Role::kRun;
   std::vector<std::string> arguments;
-  Surroundings surroundings;
+  base::Surroundings surroundings;
   double timeout = 30;
-  ChildProcess::LineHandler on_log_line;  // Gets both streams after the end, if it is set.
+  base::ChildProcess::LineHandler on_log_line;  // Gets both streams after the end, if it is set.
 };
 
 // Runs a program to its end, with no input, and then ends all that it started, even in other

@@ -1,15 +1,9 @@
 #pragma once
 
-// Where a command's figures and bits come from, and how they are read from its output. Refusals
-// are std::invalid_argument.
-
-#include <memory>
+// Reads a command's figures and bits from its output. Refusals are std::invalid_argument.
 
 #include "results/exchange/figure.hpp"
-
-namespace re2 {
-class RE2;
-}
+#include "tuner/space/output_source.hpp"
 
 namespace abba::tuner {
 
@@ -17,22 +11,6 @@ struct CommandOutput {
   std::string output, errors;
   double seconds = 0;
 };
-
-struct Source {
-  enum class Kind { kAuto, kWallTime, kLlamaBench, kGoogleBenchmark, kJson, kRegex, kFile };
-
-  Kind kind = Kind::kAuto;
-  std::string argument;  // What follows the colon.
-  std::shared_ptr<const re2::RE2> pattern;
-
-  std::string spelling() const;
-  // Only the user knows which way such a figure is better.
-  bool is_bare_number() const { return kind == Kind::kJson || kind == Kind::kRegex; }
-};
-
-// Their messages follow the name of the option or key, as in "takes ...".
-Source parse_figure_source(const std::string& text);
-Source parse_bits_source(const std::string& text);
 
 // What kAuto stands for, given this output. Refuses the tables that the two programs print.
 Source::Kind recognize(const CommandOutput& output);

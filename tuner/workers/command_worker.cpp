@@ -119,7 +119,7 @@ class CommandWorker final : public sdk::Worker {
                                  .environment = program_->first_run.environment};
     sdk::Environment& environment = description.environment;
     if (!space_.device.empty()) environment["device"] = space_.device;
-    environment.emplace("device", results::host_name());
+    environment.emplace("device", base::host_name());
     environment["figure_from"] = space_.figure_from.spelling();
     if (space_.better != Better::kUnsaid) environment["better"] = direction();
     if (!space_.parameters.empty()) description.sites.push_back(site());
@@ -221,7 +221,7 @@ class CommandWorker final : public sdk::Worker {
     sdk::Json recipe = {program_->builds.fingerprint(), space_.command.fill(open),
                         space_.build.fill(open), space_.figure_from.spelling(), direction()};
     for (const auto& [name, value] : space_.environment) recipe.push_back({name, value.fill(open)});
-    return hash_of(results::to_text(recipe));
+    return hash_of(base::to_text(recipe));
   }
 
   sdk::Site site() const {

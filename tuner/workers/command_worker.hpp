@@ -1,9 +1,9 @@
 #pragma once
 
 #include "tuner/space/space.hpp"
-#include "tuner/workers/command_runs.hpp"
 #include "tuner/workers/process_worker.hpp"
 #include "tuner/workers/restartable_worker.hpp"
+#include "tuner/workers/shared_runs.hpp"
 
 namespace abba::tuner {
 

@@ -31,13 +31,4 @@ class GateFailed : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-class Interrupted : public std::runtime_error {
- public:
-  explicit Interrupted(int signal) : std::runtime_error("interrupted"), signal_(signal) {}
-  int signal() const { return signal_; }
-
- private:
-  int signal_;
-};
-
 }  // namespace abba::tuner

@@ -1,16 +1,17 @@
 #include "tuner/workers/kernel_log.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cinttypes>
 #include <fstream>
-#include <thread>
+#include <sstream>
 
-#include "base/child_process.hpp"
 #include "base/descriptor.hpp"
 #include "base/json_text.hpp"
+#include "base/run_child.hpp"
 #include "tuner/workers/host.hpp"
 
 namespace abba::tuner {
@@ -21,7 +22,7 @@ namespace fs = std::filesystem;
 constexpr double kSecondsToFlush = 20;
 
 bool is_alive(const fs::path& log) {
-  const results::Descriptor file(open(log.c_str(), O_RDWR | O_CLOEXEC));
+  const base::Descriptor file(open(log.c_str(), O_RDWR | O_CLOEXEC));
   return file.get() >= 0 && lockf(file.get(), F_TEST, 0) != 0;
 }
 
@@ -73,12 +74,12 @@ void require_injection_library(const fs::path& library) {
                     library.string()));
   }
   // The driver would pass over a library that does not load, and say nothing.
-  ChildProcess ldd({"ldd", library}, [](const std::string&) {});
-  while (const auto line = ldd.read_line(std::numeric_limits<double>::infinity())) {
-    if (!line->ends_with("not found")) continue;
+  std::istringstream lines(base::run_child({"ldd", library}).output);
+  for (std::string line; std::getline(lines, line);) {
+    if (!line.ends_with("not found")) continue;
     throw std::invalid_argument(
         fmt::format("{} cannot be loaded ({}); put CUPTI's folder in LD_LIBRARY_PATH",
-                    library.string(), line->substr(line->find_first_not_of('\t'))));
+                    library.string(), line.substr(line.find_first_not_of('\t'))));
   }
 }
 
@@ -105,7 +106,7 @@ void KernelLog::read_line(Process& process, const std::string& line) {
     launch.kernel = process.kernels.at(launch.kernel);
     return trace_.launches.push_back(launch);
   }
-  const sdk::Json note = results::parse_json(line);
+  const sdk::Json note = base::parse_json(line);
   if (note.contains("kernel")) {
     process.kernels.push_back(trace_.kernels.size());
     trace_.kernels.push_back(note["kernel"]);
@@ -153,7 +154,7 @@ KernelTrace KernelLog::take() {
       trace_.problems.insert("a process did not flush, so its last launches may be missing");
       break;
     }
-    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    base::sleep_seconds(0.01);
   }
   return {trace_.kernels, std::exchange(trace_.launches, {}), trace_.devices,
           std::exchange(trace_.problems, {})};

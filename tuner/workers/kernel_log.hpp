@@ -56,7 +56,7 @@ class KernelLog {
   void read_line(Process& process, const std::string& line);
   bool catch_up();
 
-  ScratchFolder folder_{"abba-kernels"};
+  base::ScratchFolder folder_{"abba-kernels"};
   std::map<std::string, std::optional<std::string>> saved_environment_;
   std::map<std::filesystem::path, Process> processes_;
   KernelTrace trace_;

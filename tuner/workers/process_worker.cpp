@@ -20,7 +20,7 @@ constexpr double kRunsInAnInspection = 4;
 class ProcessWorker final : public sdk::Worker {
  public:
   ProcessWorker(const std::vector<std::string>& arguments, const Timeouts& timeouts,
-                ChildProcess::LineHandler on_log_line)
+                base::ChildProcess::LineHandler on_log_line)
       : timeouts_(timeouts),
         on_log_line_(std::move(on_log_line)),
         child_(arguments, [this](const std::string& line) { log(line); }) {}
@@ -40,7 +40,7 @@ class ProcessWorker final : public sdk::Worker {
     const Json reply = ask("describe", {{"cell", cell}}, timeouts_.setup);
     if (const Json protocol = reply.value("protocol", Json()); protocol != sdk::kProtocol) {
       throw std::invalid_argument(fmt::format("the worker speaks protocol {:.20}, and abba {}",
-                                              results::to_text(protocol), sdk::kProtocol));
+                                              base::to_text(protocol), sdk::kProtocol));
     }
     auto description = read<sdk::Description>(reply);
     for (const sdk::Site& site : description.sites) sites_.insert(site.name);
@@ -102,7 +102,7 @@ class ProcessWorker final : public sdk::Worker {
     const size_t brace = line.find('{');
     if (brace == std::string::npos || line.find("\"id\"") == std::string::npos) return {};
     try {
-      Json reply = results::parse_json(line.substr(brace));
+      Json reply = base::parse_json(line.substr(brace));
       // An engine may log the request, which has the same id.
       const bool echo = reply == request_;
       return reply.value("id", Json()) == id_ && !echo ? reply : Json();
@@ -122,7 +122,7 @@ class ProcessWorker final : public sdk::Worker {
     op_ = op;
     request.update({{"id", ++id_}, {"op", op}});
     last_log_line_.clear();
-    child_.send(results::to_text(request) + '\n');
+    child_.send(base::to_text(request) + '\n');
     request_ = std::move(request);
     busy_ = true;
     const double deadline = steady_seconds() + timeout;
@@ -136,8 +136,7 @@ class ProcessWorker final : public sdk::Worker {
       if (!reply.contains("error") || reply["error"].is_null()) return reply;
       const Json& error = reply["error"];
       const Json kind = reply.value("kind", Json());
-      const std::string why =
-          error.is_string() ? error.get<std::string>() : results::to_text(error);
+      const std::string why = error.is_string() ? error.get<std::string>() : base::to_text(error);
       if (kind.is_null()) throw Fault(Status::kCrashed, why, sdk::FailureKind::kFatal);
       throw sdk::Failure(kind.get<sdk::FailureKind>(), why);
     }
@@ -151,7 +150,8 @@ class ProcessWorker final : public sdk::Worker {
                                              timeout, last_log_line_)};
     }
     const std::string why =
-        fmt::format("the worker {} during '{}'{}", child_.describe_exit(), op_, last_log_line_);
+        fmt::format("the worker {} during '{}'{}",
+                    base::describe_exit(child_.exit_status().value_or(0)), op_, last_log_line_);
     constexpr int kNotExecutable = 126, kNotFound = 127;  // From the shell.
     if (id_ == 1 && (*status == kNotExecutable || *status == kNotFound)) {
       return {Status::kFailed, why, sdk::FailureKind::kInvalidInput};
@@ -161,12 +161,12 @@ class ProcessWorker final : public sdk::Worker {
 
   Timeouts timeouts_;
   std::set<std::string> sites_;  // Of the cells that it has described.
-  ChildProcess::LineHandler on_log_line_;
+  base::ChildProcess::LineHandler on_log_line_;
   std::string op_, last_log_line_;
   Json request_;
   int64_t id_ = 0;
   bool busy_ = false;  // A request is unanswered.
-  ChildProcess child_;
+  base::ChildProcess child_;
 };
 
 }  // namespace

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "tuner/jobs/doctor/wire.hpp"
-#include "tuner/measure/bit_check.hpp"
+#include "tuner/jobs/doctor/protocol_check.hpp"
+#include "tuner/measure/plan_checker.hpp"
 #include "tuner/measure/statistics.hpp"
 #include "tuner/space/plans.hpp"
 
@@ -22,9 +22,9 @@ class Examination {
   Findings run() {
     host_.take_turn(request_.device_hint);
     const double started = host_.now();
-    first_description_ = check_wire(request_.command, request_.cell, request_.timeouts,
-                                    request_.on_log_line, findings_);
-    wire_seconds_ = host_.now() - started;
+    first_description_ = check_protocol(request_.command, request_.cell, request_.timeouts,
+                                        request_.on_log_line, findings_);
+    protocol_seconds_ = host_.now() - started;
     if (first_description_.is_null() || !check("describe", &Examination::describe) ||
         !check("run", &Examination::time)) {
       return findings_;
@@ -54,7 +54,7 @@ class Examination {
   Outcome describe() {
     // The worker has shown how long it needs, so silence past that is not worth ten minutes.
     Timeouts timeouts = request_.timeouts;
-    timeouts.setup = std::min(timeouts.setup, 3 * wire_seconds_ + timeouts.run);
+    timeouts.setup = std::min(timeouts.setup, 3 * protocol_seconds_ + timeouts.run);
     const auto start = [this, timeouts] {
       return start_process_worker(request_.command, worker_ ? request_.timeouts : timeouts,
                                   request_.on_log_line);
@@ -229,7 +229,7 @@ class Examination {
   const DoctorRequest& request_;
   Findings findings_;
   sdk::Json first_description_;
-  double wire_seconds_ = 0;
+  double protocol_seconds_ = 0;
   std::optional<RestartableWorker> worker_;
   Plan defaults_;
   std::optional<results::Inspection> baseline_;

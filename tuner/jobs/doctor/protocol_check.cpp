@@ -1,9 +1,9 @@
-#include "tuner/jobs/doctor/wire.hpp"
+#include "tuner/jobs/doctor/protocol_check.hpp"
 
 #include <fmt/format.h>
 
 #include "base/child_process.hpp"
-#include "base/json_text.hpp"
+#include "results/json.hpp"
 #include "tuner/workers/host.hpp"
 
 namespace abba::tuner {
@@ -30,14 +30,14 @@ struct Transcript {
                            line.find("sites") != std::string::npos && line.starts_with('{');
     std::string miss;
     try {
-      const Json json = results::parse_json(line.substr(std::min(line.find('{'), line.size())));
+      const Json json = base::parse_json(line.substr(std::min(line.find('{'), line.size())));
       const Json id = json.value("id", Json());
       if (json.contains("op") && !describes) return false;  // An echo of the request.
       for (const Id asked : {kDescribe, kFirstPrepare, kSecondPrepare, kUnknown}) {
         if (on_output && id == asked) return replies.emplace(asked, json).second;
       }
       miss = on_output ? fmt::format("its 'id' is {:.40}; a reply repeats its request's, here {}",
-                                     id.is_null() ? "missing" : results::to_text(id), +kDescribe)
+                                     id.is_null() ? "missing" : base::to_text(id), +kDescribe)
                        : "it came on standard error; replies go to standard output";
     } catch (const std::invalid_argument& error) {
       miss = fmt::format("it is not one line of JSON ({})", error.what());
@@ -57,13 +57,13 @@ Transcript converse(const std::vector<std::string>& command, const sdk::Cell& ce
     heard.last_said = fmt::format("; it last said: {:.300}", line);
     if (on_log_line) on_log_line(line);
   };
-  ChildProcess child(command, [&](const std::string& line) { hear(line, false); });
+  base::ChildProcess child(command, [&](const std::string& line) { hear(line, false); });
   for (const auto& [id, op] : {std::pair{kDescribe, "describe"},
                                {kFirstPrepare, "prepare"},
                                {kSecondPrepare, "prepare"},
                                {kUnknown, "no-such-op"}}) {
     const Json request = {{"id", id}, {"op", op}, {"cell", cell}, {"plan", Json::object()}};
-    child.send(results::to_text(request) + '\n');
+    child.send(base::to_text(request) + '\n');
   }
   constexpr double kSecondsToSend = 0.2, kSecondsToExit = 5;
   double deadline = steady_seconds() + timeouts.setup;
@@ -77,8 +77,8 @@ Transcript converse(const std::vector<std::string>& command, const sdk::Cell& ce
     }
   }
   heard.exited = child.exit_status().has_value();
-  heard.ending =
-      heard.exited ? child.describe_exit() : fmt::format("was silent for {:g} s", timeouts.setup);
+  heard.ending = heard.exited ? base::describe_exit(child.exit_status().value_or(0))
+                              : fmt::format("was silent for {:g} s", timeouts.setup);
   return heard;
 }
 
@@ -95,7 +95,7 @@ Finding judge_prepare(const Transcript& heard) {
     }
     if (heard.refused(id)) {
       return failure(fmt::format("it answered {:.300} to {}",
-                                 results::to_text(heard.replies.at(id)["error"]), what));
+                                 base::to_text(heard.replies.at(id)["error"]), what));
     }
     if (!heard.replies.at(id).value("handle", Json()).is_number_integer()) {
       return failure("the reply to 'prepare' needs a 'handle' that is a whole number");
@@ -111,9 +111,10 @@ Finding judge_prepare(const Transcript& heard) {
 
 }  // namespace
 
-Json check_wire(const std::vector<std::string>& command, const sdk::Cell& cell,
-                const Timeouts& timeouts,
-                const std::function<void(const std::string&)>& on_log_line, Findings& findings) {
+Json check_protocol(const std::vector<std::string>& command, const sdk::Cell& cell,
+                    const Timeouts& timeouts,
+                    const std::function<void(const std::string&)>& on_log_line,
+                    Findings& findings) {
   const Transcript heard = converse(command, cell, timeouts, on_log_line);
   std::string why;
   if (!heard.answered(kDescribe)) {
@@ -122,7 +123,7 @@ Json check_wire(const std::vector<std::string>& command, const sdk::Cell& cell,
     if (!heard.near_miss.empty()) why = heard.near_miss;
   } else if (heard.refused(kDescribe)) {
     why = fmt::format("it answered {:.600} to 'describe'",
-                      results::to_text(heard.replies.at(kDescribe)["error"]));
+                      base::to_text(heard.replies.at(kDescribe)["error"]));
   }
   if (!why.empty()) {
     findings.push_back({"replies", Result::kFailed, why});

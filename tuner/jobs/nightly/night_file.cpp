@@ -11,7 +11,7 @@ namespace abba::tuner {
 namespace {
 
 namespace fs = std::filesystem;
-using results::ConfigValue;
+using base::ConfigValue;
 using results::Json;
 
 constexpr int64_t kMostAttempts = 100;
@@ -149,7 +149,7 @@ std::string path_or_name(const fs::path& folder, const std::string& name) {
 }
 
 NightFile read_night_file(const fs::path& path) {
-  const ConfigValue file = results::read_config_file(path);
+  const ConfigValue file = base::read_config_file(path);
   file.allow_keys({"name", "ref", "worker", "repository", "cache", "reference", "last_night",
                    "matrix", "budget", "devices", "baseline", "bits", "threshold", "timeout",
                    "setup_timeout", "seed", "slurm", "report"});

@@ -2,7 +2,7 @@
 
 // nightly.json (docs/nightly.md).
 
-#include "base/json_text.hpp"
+#include "results/json.hpp"
 #include "results/store/records.hpp"
 #include "tuner/git/git.hpp"
 

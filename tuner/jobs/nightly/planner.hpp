@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tuner/git/build.hpp"
+#include "tuner/git/build_refs.hpp"
 #include "tuner/jobs/nightly/task.hpp"
 
 namespace abba::tuner {

@@ -1,25 +1,25 @@
 #include "tuner/jobs/nightly/program.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
-#include "base/child_process.hpp"
-#include "tuner/workers/host.hpp"
+#include "base/run_child.hpp"
 
 namespace abba::tuner {
 
 Words output_of(const Words& command) {
   constexpr double kPatience = 300;
-  Words lines, errors;
   try {
-    ChildProcess child(command, [&](const std::string& line) { errors.push_back(line); });
-    child.close_input();
-    const double deadline = steady_seconds() + kPatience;
-    while (auto line = child.read_line(deadline)) lines.push_back(std::move(*line));
-    if (child.exit_status() == 0) return lines;
+    const base::RunResult result = base::run_child(command, {.timeout = kPatience});
+    if (result.succeeded()) {
+      Words lines;
+      base::LineBuffer output{result.output};
+      while (auto line = output.take_line(/*ended=*/true)) lines.push_back(std::move(*line));
+      return lines;
+    }
+    const bool hung = result.ending == base::RunResult::Ending::kTimedOut;
     throw ProgramFailed(fmt::format(
-        "{} {}: {:.500}", command.front(), child.exit_status() ? child.describe_exit() : "hung",
-        fmt::to_string(fmt::join(errors.empty() ? lines : errors, " "))));
+        "{} {}: {:.500}", command.front(), hung ? "hung" : base::describe_exit(result.exit_status),
+        base::join_lines(result.errors.empty() ? result.output : result.errors, " ")));
   } catch (const std::invalid_argument& missing) {
     throw ProgramFailed(missing.what());
   }

@@ -11,7 +11,7 @@ namespace fs = std::filesystem;
 
 SharedDatabase::SharedDatabase(fs::path shared) : shared_(std::move(shared)) {
   // Opening the folder makes an NFS client forget what it had cached of the names in it.
-  const results::Descriptor folder(open(shared_.parent_path().c_str(), O_RDONLY | O_CLOEXEC));
+  const base::Descriptor folder(open(shared_.parent_path().c_str(), O_RDONLY | O_CLOEXEC));
   if (fs::exists(shared_)) fs::copy_file(shared_, local_path());
 }
 
@@ -22,7 +22,7 @@ void SharedDatabase::save() const {
   results::Database(local_path(), results::Database::Access::kRead)
       .query("VACUUM INTO ?", {snapshot.string()});
   fs::copy_file(snapshot, draft, fs::copy_options::overwrite_existing);
-  const results::Descriptor file(open(draft.c_str(), O_RDONLY | O_CLOEXEC));
+  const base::Descriptor file(open(draft.c_str(), O_RDONLY | O_CLOEXEC));
   if (fsync(file.get()) != 0) throw std::system_error(errno, std::generic_category(), draft);
   fs::rename(draft, shared_);
 }

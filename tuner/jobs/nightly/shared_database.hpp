@@ -21,7 +21,7 @@ class SharedDatabase {
 
  private:
   std::filesystem::path shared_;
-  ScratchFolder scratch_{"abba-task"};
+  base::ScratchFolder scratch_{"abba-task"};
 };
 
 }  // namespace abba::tuner
