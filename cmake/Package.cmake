@@ -20,6 +20,8 @@ foreach(header IN ITEMS
   cmake_path(GET header PARENT_PATH folder)
   install(FILES kernels/${header}.hpp DESTINATION "${headers}/kernels/${folder}")
 endforeach()
+install(FILES kernels/common/require.hpp DESTINATION "${headers}/kernels/common")
+install(DIRECTORY kernels/formats DESTINATION "${headers}/kernels" FILES_MATCHING PATTERN "*.hpp")
 install(FILES variants/call.hpp variants/catalogue.hpp variants/dispatch.hpp variants/fingerprint.hpp
               variants/registry.hpp DESTINATION "${headers}/variants")
 install(FILES variants/table/json_table.hpp variants/table/table.hpp
@@ -27,14 +29,15 @@ install(FILES variants/table/json_table.hpp variants/table/table.hpp
 install(FILES decode/cell.hpp decode/engine.hpp DESTINATION "${headers}/decode")
 
 # What a production build compiles for itself.
-install(FILES variants/catalogue.cpp DESTINATION "${CMAKE_INSTALL_DATADIR}/abba/variants")
-install(DIRECTORY variants/production DESTINATION "${CMAKE_INSTALL_DATADIR}/abba/variants")
+install(DIRECTORY variants/list variants/production
+        DESTINATION "${CMAKE_INSTALL_DATADIR}/abba/variants" PATTERN listing.cpp EXCLUDE)
 
 include(CMakePackageConfigHelpers)
 configure_package_config_file(cmake/abba-config.cmake.in abba-config.cmake
   INSTALL_DESTINATION "${package}" PATH_VARS CMAKE_INSTALL_BINDIR CMAKE_INSTALL_DATADIR)
 write_basic_package_version_file(abba-config-version.cmake COMPATIBILITY SameMajorVersion)
-install(FILES cmake/abba-table.cmake "${PROJECT_BINARY_DIR}/abba-config.cmake"
+install(FILES cmake/abba-catalogue.cmake cmake/abba-table.cmake
+              "${PROJECT_BINARY_DIR}/abba-config.cmake"
               "${PROJECT_BINARY_DIR}/abba-config-version.cmake" DESTINATION "${package}")
 
 if(PROJECT_IS_TOP_LEVEL)

@@ -2,10 +2,6 @@
 
 include(abba-table)
 abba_select_variants("${PROJECT_SOURCE_DIR}/variants" "${PROJECT_BINARY_DIR}/production")
-if(NOT "chain/chain.cu" IN_LIST abba_unused_sources)
-  # A chained norm asks it whether a GEMV could follow, even in a model that has none with tiles.
-  list(REMOVE_ITEM abba_unused_sources gemv/tiled.cu)
-endif()
 if(ABBA_DECODE)
   # The step asks it which launches can be chained.
   list(REMOVE_ITEM abba_unused_sources chain/chain.cu)

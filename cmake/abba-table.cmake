@@ -1,5 +1,7 @@
 # A production build for the dispatch table ABBA_TABLE (docs/production.md). abba's own build and the
-# installed package both include this. `variants` is the folder with catalogue.cpp and production/.
+# installed package both include this. `variants` is the folder with list/ and production/.
+
+include("${CMAKE_CURRENT_LIST_DIR}/abba-catalogue.cmake")
 
 # Sets `text` to the table as a header.
 function(abba_read_table)
@@ -34,70 +36,16 @@ function(abba_read_table)
   set(text "${text}" PARENT_SCOPE)
 endfunction()
 
-# Sets `wanted` to the variants of the header `text` and their fallbacks, as CALL/BACKEND/NAME.
-function(abba_wanted_variants variants text)
-  file(STRINGS "${variants}/production/fallbacks.txt" rows REGEX "^[a-z]")
-  set(wanted "")
-  foreach(row IN LISTS rows)
-    string(REGEX MATCHALL "[^ ]+" names "${row}")
-    list(POP_FRONT names operation call backend)
-    if(NOT text MATCHES "\n// uses \"(cpu|cuda)\" \"${operation}\"")
-      continue()
-    endif()
-    string(REGEX MATCHALL "\n// uses \"${backend}\" \"${operation}\" \"[-a-z0-9]+" uses "${text}")
-    list(TRANSFORM uses REPLACE ".*\"" "")
-    list(APPEND names ${uses})
-    list(TRANSFORM names PREPEND "${call}/${backend}/")
-    list(APPEND wanted ${names})
-  endforeach()
-  if(NOT wanted)
-    message(FATAL_ERROR "abba: ${ABBA_TABLE} names none of abba's kernels. Another engine's table "
-                        "needs no library: include its header")
-  endif()
-  set(wanted "${wanted}" PARENT_SCOPE)
-endfunction()
-
 # Writes abba_table.hpp into `folder`, and catalogue.cpp with only the table's variants and their
 # fallbacks. Sets abba_unused_sources to the files of kernels/ that hold none of them.
 function(abba_select_variants variants folder)
   abba_read_table()
-  abba_wanted_variants("${variants}" "${text}")
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
-               "${variants}/catalogue.cpp" "${variants}/production/fallbacks.txt")
-  file(READ "${variants}/catalogue.cpp" catalogue)
-  string(REGEX MATCHALL "Family<[A-Za-z]+>\\(all,[^;]*" families "${catalogue}")
-  set(used "")
-  set(unused "")
-  foreach(family IN LISTS families)
-    string(REGEX REPLACE "[ \n]*[.]add\\(" ";.add(" lines "${family}")
-    list(POP_FRONT lines head)
-    string(REGEX MATCH "<([A-Za-z]+)>[^\"]*\"([^\"]+)\"" _ "${head}")
-    set(call "${CMAKE_MATCH_1}")
-    string(REPLACE " " ";" sources "${CMAKE_MATCH_2}")
-    set(backend cpu)
-    if(sources MATCHES "[.]cu$")
-      set(backend cuda)
-    endif()
-    set(kept "")
-    foreach(line IN LISTS lines)
-      string(REGEX MATCH "\"([^\"]+)\"" _ "${line}")
-      if("${call}/${backend}/${CMAKE_MATCH_1}" IN_LIST wanted)
-        string(APPEND kept "\n      ${line}")
-      endif()
-    endforeach()
-    if(kept)
-      list(APPEND used ${sources})
-      string(PREPEND kept "${head}")
-    else()
-      list(APPEND unused ${sources})
-    endif()
-    string(REPLACE "${family};" "${kept};" catalogue "${catalogue}")
-  endforeach()
-  list(REMOVE_ITEM unused ${used})
-  set(abba_unused_sources "${unused}" PARENT_SCOPE)
-
-  # Neither is touched unless its text changes.
-  file(CONFIGURE OUTPUT "${folder}/catalogue.cpp" CONTENT "@catalogue@" @ONLY)
+  abba_write_catalogue("${variants}" "${folder}" "${text}")
+  if(NOT abba_used_sources)
+    message(FATAL_ERROR "abba: ${ABBA_TABLE} names none of abba's kernels. Another engine's table "
+                        "needs no library: include its header")
+  endif()
+  set(abba_unused_sources "${abba_unused_sources}" PARENT_SCOPE)
   file(CONFIGURE OUTPUT "${folder}/abba_table.hpp" CONTENT "@text@" @ONLY)
 endfunction()
 
@@ -106,8 +54,7 @@ function(abba_add_production variants folder)
   # An object file comes before every archive, so it replaces an installed library's full catalogue.
   add_library(abba_catalogue OBJECT "${folder}/catalogue.cpp")
   target_link_libraries(abba_catalogue PRIVATE abba::variants)
-  # Without -O, GCC would keep the helpers of dropped variants, which name their kernels.
-  target_compile_options(abba_catalogue PRIVATE -O1 -w)
+  target_include_directories(abba_catalogue PRIVATE "${variants}/..")
 
   add_library(abba_production INTERFACE)
   add_library(abba::production ALIAS abba_production)

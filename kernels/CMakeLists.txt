@@ -1,5 +1,5 @@
 # Types and weight layouts, which need no back end.
-abba_library(abba_formats SOURCES common/scalar.cpp layout/encoding.cpp layout/matrix.cpp)
+abba_library(abba_formats UNIT common/scalar.cpp formats/encoding.cpp formats/matrix.cpp)
 include(references.cmake)
 
 find_package(OpenMP REQUIRED COMPONENTS CXX)
@@ -9,6 +9,7 @@ set(host_sources
   attention/attention.cpp common/paging.cpp common/views.cpp delta_net/delta_net.cpp
   device/cpu_device.cpp device/device.cpp embed/embed.cpp fill/fill.cpp gemv/gemv.cpp
   norm/norm.cpp pool_write/pool_write.cpp sample/sample.cpp translate/translate.cpp)
+set(abba_host_sources ${host_sources} PARENT_SCOPE)
 set(cpu_sources
   attention/attention_cpu.cpp attention/runs_cpu.cpp delta_net/delta_net_cpu.cpp
   device/stream_cpu.cpp embed/embed_cpu.cpp fill/fill_cpu.cpp gemv/strips_cpu.cpp
@@ -26,7 +27,7 @@ if(abba_unused_sources)
   list(REMOVE_ITEM cuda_sources ${abba_unused_sources})
 endif()
 
-abba_library(abba_kernels SOURCES ${host_sources} ${cpu_sources}
+abba_library(abba_kernels UNIT ${host_sources} SOURCES ${cpu_sources}
   PUBLIC abba_formats PRIVATE OpenMP::OpenMP_CXX)
 target_include_directories(abba_kernels SYSTEM PRIVATE "${HIGHWAY_INCLUDE_DIR}")
 
@@ -35,6 +36,20 @@ target_include_directories(abba_kernels SYSTEM PRIVATE "${HIGHWAY_INCLUDE_DIR}")
 target_compile_options(abba_kernels PRIVATE
   "$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off>"
   "$<$<COMPILE_LANGUAGE:CUDA>:-fmad=false;--expt-relaxed-constexpr>")
+
+# A fingerprint follows the references between sections of machine code, so each function has a
+# section of its own. A CUDA source's host code only launches, and is compiled so that no function's
+# code depends on its neighbours.
+set(sections -ffunction-sections -fdata-sections -fno-lto)
+set(launchers ${sections} -fno-inline)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  list(APPEND launchers -fno-ipa-cp -fno-ipa-icf -fno-ipa-ra -fno-ipa-sra)
+endif()
+list(JOIN launchers "," launchers)
+target_compile_options(abba_kernels PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${sections}>"
+  "$<$<COMPILE_LANGUAGE:CUDA>:-DABBA_CUDA_KERNELS;--no-compress>"
+  "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=${launchers}>")
+
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   # Highway's AVX2 target.
   set_source_files_properties(${cpu_sources} PROPERTIES COMPILE_OPTIONS "-march=haswell;-maes")

@@ -1,18 +1,30 @@
+include(abba-catalogue)
+abba_write_catalogue("${CMAKE_CURRENT_SOURCE_DIR}" "${CMAKE_CURRENT_BINARY_DIR}" "")
+
+add_executable(abba_hasher)
+abba_configure(abba_hasher SOURCES hasher/main.cpp)
+target_compile_options(abba_hasher PRIVATE -O0)
+set_target_properties(abba_hasher PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+
+set(gpu_code cubins)
+if(CMAKE_CUDA_ARCHITECTURES MATCHES "virtual")
+  set(gpu_code ptx)
+endif()
+list(JOIN abba_host_sources " " host_sources)
 set(hashes "${CMAKE_CURRENT_BINARY_DIR}/code_hashes.inc")
 add_custom_command(OUTPUT "${hashes}"
-  COMMAND "${CMAKE_COMMAND}" "-DOBJECTS=$<TARGET_OBJECTS:abba_kernels>" "-DOUTPUT=${hashes}"
-          "-DOBJCOPY=${CMAKE_OBJCOPY}" -P "${PROJECT_SOURCE_DIR}/cmake/Fingerprints.cmake"
-  DEPENDS abba_kernels "${PROJECT_SOURCE_DIR}/cmake/Fingerprints.cmake"
-  COMMENT "Fingerprinting the kernels" VERBATIM)
+  COMMAND abba_hasher "${hashes}" ${gpu_code} "${host_sources}" "$<TARGET_OBJECTS:abba_kernels>"
+  DEPENDS abba_kernels abba_hasher
+  COMMENT "Fingerprinting the kernels" COMMAND_EXPAND_LISTS VERBATIM)
 
-abba_library(abba_variants SOURCES call.cpp dispatch.cpp fingerprint.cpp registry.cpp "${hashes}"
-  PUBLIC abba_kernels)
+abba_library(abba_variants SOURCES "${hashes}"
+  UNIT call.cpp dispatch.cpp fingerprint.cpp list/listing.cpp registry.cpp PUBLIC abba_kernels)
 target_include_directories(abba_variants PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 
 if(ABBA_TABLE)
   return()
 endif()
 
-target_sources(abba_variants PRIVATE catalogue.cpp)
+target_sources(abba_variants PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/catalogue.cpp")
 add_subdirectory(table)
 add_subdirectory(checks)

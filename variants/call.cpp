@@ -26,13 +26,12 @@ std::string_view type_if_given(Input view) {
 
 Signature sign(const Gemv& gemv) {
   const Encoding encoding = gemv.weights.encoding;
-  return {is_dense(encoding)    ? "dense_gemv"
-          : is_affine(encoding) ? "affine_gemv"
-                                : "ternary_gemv",
+  return {gemv_operation_of(describe(encoding).kind),
           dims({gemv.weights.rows, gemv.weights.cols}) +
               with(gemv.epilogue == Epilogue::soft_cap, "soft_cap") +
               with(gemv.epilogue == Epilogue::silu_gate, "silu_gate") +
               with(gemv.epilogue == Epilogue::gelu_gate, "gelu_gate") +
+              with(gemv.gate != nullptr, "given_gate") +
               with(gemv.group_sums != nullptr, "group_sums"),
           list({describe(encoding).name, name_of(gemv.x.type), name_of(gemv.y.type)})};
 }
@@ -91,6 +90,17 @@ Signature sign(const Sample& sample) {
 }
 
 }  // namespace
+
+const char* gemv_operation_of(EncodingKind kind) {
+  switch (kind) {
+    case EncodingKind::dense: return "dense_gemv";
+    case EncodingKind::affine: return "affine_gemv";
+    case EncodingKind::ternary: return "ternary_gemv";
+    case EncodingKind::block: return "block_gemv";
+    case EncodingKind::opaque: break;
+  }
+  return "opaque_gemv";  // which has no variant
+}
 
 Signature signature_of(const Call& call) {
   return std::visit([](const auto& arguments) { return sign(arguments); }, call);

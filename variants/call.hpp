@@ -28,6 +28,9 @@ struct Signature {
   bool operator==(const Signature&) const = default;
 };
 
+// The operation of a GEMV with such weights.
+const char* gemv_operation_of(EncodingKind kind);
+
 // Reads a call's shape, and which of its optional pointers are given; never what they point to.
 Signature signature_of(const Call& call);
 

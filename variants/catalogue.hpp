@@ -1,6 +1,7 @@
 #pragma once
 
-// The means of writing a variant as one line of catalogue.cpp.
+// The catalogue, which the build writes from list/variants.cmake; and a way for a program to make
+// variants of its own in C++.
 
 #include <type_traits>
 

@@ -19,7 +19,7 @@ struct Variant {
   Backend backend = Backend::cpu;
   std::string numerics;  // variants of one class give the same bits for a call
   std::map<std::string, int> parameters;
-  std::string fingerprint;         // of the kernel's compiled code, and the parameters
+  std::string fingerprint;         // of its own machine code, and the parameters
   Order order = Order::canonical;  // that a GEMV's weights must be in
   bool chained = false;  // consecutive calls of such variants may run as one chain (chain.hpp)
 
@@ -28,6 +28,7 @@ struct Variant {
   std::function<void(const Call&, Queue)> run;
 };
 
+// A kernel that reads weights has a variant of the same name for each encoding.
 std::span<const Variant> all_variants();
 
 // The variants that can run `call` on a device. There is at least one for any valid call.

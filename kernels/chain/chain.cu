@@ -3,6 +3,7 @@
 // outputs. Meanwhile the rings keep filling.
 
 #include "kernels/chain/ring.cuh"
+#include "kernels/common/grid_barrier.cuh"
 #include "kernels/norm/octets.cuh"
 
 namespace abba::cuda {
@@ -11,23 +12,23 @@ namespace chain {
 // Leaves room on an SM for the token mixer's block, which runs while the next chain's rings fill.
 constexpr int kRegisters = 56;
 
-template <class Format>
+template <class Tile>
 struct Fixed {
-  typename Ring<Format>::Memory ring;
+  typename Ring<Tile>::Memory ring;
   Share shares[kMaxLinks];
   float warp_sums[2][kWarp];
 };
 
 // A link's own shared memory: x, as each lane loads it and padded to whole chunks; the sums of its
 // blocks, where the caller gives them; and the sums of the items.
-template <class Format>
+template <class Tile>
 struct Staging {
-  static constexpr int kLoads = Format::kWeights / (4 * kOctet);
+  static constexpr int kLoads = Tile::kXLoads;
   uint4* x;
   int chunks;
 
   ABBA_PORTABLE int octets() const { return chunks * kLoads * kWarp; }
-  ABBA_PORTABLE int group_count() const { return Format::kPlanes == 1 ? 0 : chunks * kChunk; }
+  ABBA_PORTABLE int group_count() const { return Tile::kTakesGroupSums ? chunks * kChunk : 0; }
   __device__ float* group_sums() const { return reinterpret_cast<float*>(x + octets()); }
   __device__ float* item_sums() const { return group_sums() + group_count(); }
 
@@ -38,35 +39,15 @@ struct Staging {
   }
 };
 
-// The counter only grows: each barrier ends at the next multiple of the number of blocks.
-__device__ inline void await_all_blocks(unsigned long long* arrivals) {
-  constexpr int kPatience = 1 << 25;  // polls; many seconds
-  __syncthreads();
-  if (threadIdx.x == 0) {
-    unsigned long long seen;
-    asm volatile("atom.acq_rel.gpu.global.add.u64 %0, [%1], 1;"
-                 : "=l"(seen)
-                 : "l"(arrivals)
-                 : "memory");
-    const unsigned long long all = seen - seen % gridDim.x + gridDim.x;
-    ++seen;
-    for (int polls = 0; seen < all; ++polls) {
-      if (polls == kPatience) __trap();
-      asm volatile("ld.acquire.gpu.global.u64 %0, [%1];" : "=l"(seen) : "l"(arrivals) : "memory");
-    }
-  }
-  __syncthreads();
-}
-
-template <class Format>
-__device__ void stage_x(const Gemv& gemv, const Staging<Format>& staging) {
+template <class Tile>
+__device__ void stage_x(const Gemv& gemv, const Staging<Tile>& staging) {
   constexpr int kInFlight = 4;
   for (int first = threadIdx.x; first < staging.octets(); first += kInFlight * kThreads) {
     uint4 octets[kInFlight];
 #pragma unroll
     for (int i = 0; i < kInFlight; ++i) {
       const int col = (first + i * kThreads) * kOctet;
-      octets[i] = fetch_octet({gemv.x.data, Format::kType}, col, gemv.weights.cols).low;
+      octets[i] = fetch_octet({gemv.x.data, Tile::kType}, col, gemv.weights.cols).low;
     }
 #pragma unroll
     for (int i = 0; i < kInFlight; ++i) {
@@ -75,14 +56,14 @@ __device__ void stage_x(const Gemv& gemv, const Staging<Format>& staging) {
   }
   if (gemv.group_sums == nullptr) return;
   for (int i = threadIdx.x; i < staging.group_count(); i += kThreads) {
-    staging.group_sums()[i] = i < gemv.weights.cols / kAffineWeights ? gemv.group_sums[i] : 0;
+    staging.group_sums()[i] = i < gemv.weights.cols / Tile::kWeights ? gemv.group_sums[i] : 0;
   }
 }
 
 // Each warp's results reach global memory from one block.
-template <class Format>
+template <class Tile>
 __device__ void stage_norm(const Norm& norm, NormOctet<true>& octet, float (&warp_sums)[2][kWarp],
-                           const Staging<Format>& staging) {
+                           const Staging<Tile>& staging) {
   const int col = threadIdx.x * kOctet;
   const bool present = col < norm.width;
   const bool writes = present && threadIdx.x / kWarp % gridDim.x == blockIdx.x;
@@ -101,47 +82,49 @@ __device__ void stage_norm(const Norm& norm, NormOctet<true>& octet, float (&war
 
   if (threadIdx.x >= staging.octets()) return;
   const Octet y = present ? octet.normed(norm, inverse) : Octet{};
-  staging.octet(threadIdx.x) = pack(y, Format::kType).low;
+  staging.octet(threadIdx.x) = pack(y, Tile::kType).low;
   if (writes) store_octet<true>(norm.y, col, norm.width, y);
-  if (Format::kPlanes == 1 || norm.group_sums == nullptr) return;
+  if (!Tile::kTakesGroupSums || norm.group_sums == nullptr) return;
   const float sum = group_sum(norm, y);
-  if (col % kAffineWeights == 0) staging.group_sums()[col / kAffineWeights] = sum;
+  if (col % Tile::kWeights == 0) staging.group_sums()[col / Tile::kWeights] = sum;
   if (writes) store_group_sum(norm, 0, col, sum);
 }
 
-template <class Format>
-__device__ void multiply_items(const Gemv& gemv, const Share& share, int warp, Ring<Format>& ring,
-                               const Staging<Format>& staging) {
-  constexpr int kLoads = Staging<Format>::kLoads;
+template <class Tile>
+__device__ void multiply_items(const Gemv& gemv, const Share& share, int warp, Ring<Tile>& ring,
+                               const Staging<Tile>& staging) {
+  constexpr int kLoads = Staging<Tile>::kLoads;
   for (int item = warp; item < share.items(); item += kWarps) {
     const auto [weights, chunk, slot] = ring.front();
-    typename Format::X x;
+    typename Tile::X x;
 #pragma unroll
     for (int j = 0; j < kLoads; ++j) x[j] = staging.x[(chunk * kLoads + j) * kWarp + lane_id()];
     Sums x_sums;
-    if (Format::kPlanes == 1 || gemv.group_sums == nullptr) {
-      x_sums = column_sums<Format::kType>(x);
+    if (!Tile::kTakesGroupSums || gemv.group_sums == nullptr) {
+      x_sums = column_sums<Tile::kType>(x);
     } else {
       const float* given = staging.group_sums() + chunk * kChunk + lane_block();
       x_sums = {{given[0], given[1]}};
     }
-    const Chunk<Format, true> tiles{weights, gemv.weights.cols / Format::kWeights - chunk * kChunk};
-    multiply_one_row<Format>([&](int block) { return tiles.codes(block); },
-                             {tiles.scales(lane_block()), tiles.scales(lane_block() + 1)}, x,
-                             x_sums, share.sums.at(staging.item_sums(), chunk, slot, 0));
+    const Chunk<Tile, true> tiles{weights, gemv.weights.cols / Tile::kWeights - chunk * kChunk};
+    multiply_one_row<Tile>([&](int block) { return tiles.codes(block); },
+                           {tiles.scales(lane_block()), tiles.scales(lane_block() + 1)}, x, x_sums,
+                           share.sums.at(staging.item_sums(), chunk, slot, 0));
     ring.pop();
   }
 }
 
-template <class Format>
+template <class Tile>
 __global__ void __maxnreg__(kRegisters) chained_gemvs(const __grid_constant__ Chain chain) {
   extern __shared__ __align__(128) std::byte shared[];
-  auto& fixed = *reinterpret_cast<Fixed<Format>*>(shared);
+  auto& fixed = *reinterpret_cast<Fixed<Tile>*>(shared);
   const int warp = warp_id();
+
+  // Prologue: divide the work, and fill the rings while the previous kernel still runs.
   if (threadIdx.x < chain.count) {
-    fixed.shares[threadIdx.x] = Share::of<Format>(chain.gemvs[threadIdx.x], blockIdx.x, gridDim.x);
+    fixed.shares[threadIdx.x] = Share::of<Tile>(chain.gemvs[threadIdx.x], blockIdx.x, gridDim.x);
   }
-  Ring<Format> ring(chain, fixed.shares, fixed.ring, warp);
+  Ring<Tile> ring(chain, fixed.shares, fixed.ring, warp);
   release_next_kernel();
   ring.fill();
 
@@ -151,38 +134,46 @@ __global__ void __maxnreg__(kRegisters) chained_gemvs(const __grid_constant__ Ch
     const Gemv& gemv = chain.gemvs[link];
     Share share = fixed.shares[link];
     share.sums.columns = 1;  // as it is, but now the compiler knows
-    const Staging<Format> staging{reinterpret_cast<uint4*>(&fixed + 1), share.sums.parts};
+    const Staging<Tile> staging{reinterpret_cast<uint4*>(&fixed + 1), share.sums.parts};
+
+    // Wait for the link's inputs. The norm's weights depend on nothing, and are fetched meanwhile.
     NormOctet<true> octet = {};
     octet.fetch_weights(norm, threadIdx.x * kOctet);
     link == 0 ? await_previous_kernel() : await_all_blocks(chain.arrivals);
+
+    // Stage: every block puts all of x in its shared memory.
     norm.rows > 0 ? stage_norm(norm, octet, fixed.warp_sums, staging) : stage_x(gemv, staging);
     __syncthreads();
+
+    // Multiply: each warp takes its items from its ring.
     multiply_items(gemv, share, warp, ring, staging);
+
+    // Reduce: add the items' sums in order, and write the block's outputs.
     share.sums.finish(gemv, staging.item_sums(), share.first_slot, 0);
   }
 }
 
-template <class Format>
+template <class Tile>
 int64_t shared_bytes(std::span<const Link> links, int blocks) {
   int64_t most = 0;
   for (const Link& link : links) {
-    const BlockSums sums = Share::of<Format>(link.gemv, 0, blocks).sums;  // the largest share
-    const Staging<Format> staging{nullptr, sums.parts};
+    const BlockSums sums = Share::of<Tile>(link.gemv, 0, blocks).sums;  // the largest share
+    const Staging<Tile> staging{nullptr, sums.parts};
     const int64_t floats = staging.group_count() + int64_t{sums.slots} * sums.parts * tile::kRows;
     most = std::max<int64_t>(most, staging.octets() * sizeof(uint4) + floats * sizeof(float));
   }
-  return sizeof(Fixed<Format>) + most;
+  return sizeof(Fixed<Tile>) + most;
 }
 
-template <class Format>
+template <class Tile>
 bool fits(std::span<const Link> links, const Capabilities& device) {
   int64_t items = 0;
   for (const Link& link : links) {
-    const BlockSums sums = Share::of<Format>(link.gemv, 0, device.multiprocessors).sums;
+    const BlockSums sums = Share::of<Tile>(link.gemv, 0, device.multiprocessors).sums;
     items += ceil_div<int64_t>(int64_t{sums.slots} * sums.parts, kWarps);
   }
   return items <= kMaxItems &&
-         shared_bytes<Format>(links, device.multiprocessors) <= device.shared_bytes;
+         shared_bytes<Tile>(links, device.multiprocessors) <= device.shared_bytes;
 }
 
 bool feeds(const Norm& norm, const Gemv& gemv) {
@@ -202,15 +193,30 @@ bool can_chain(std::span<const Link> links, const Capabilities& device) {
     return link.gemv.rows == 1 && link.gemv.weights.encoding == encoding &&
            (!link.norm || chain::feeds(*link.norm, link.gemv));
   };
-  return tile::exists_for(encoding) && std::ranges::all_of(links, suits) &&
-         with_format(encoding,
-                     [&]<class Format>(Format) { return chain::fits<Format>(links, device); });
+  return describe(encoding).tile_bytes > 0 && std::ranges::all_of(links, suits) &&
+         with_format<bool>(encoding, "weights.encoding", [&]<Tiled F>(F) {
+           return chain::fits<TileProduct<F::kEncoding>>(links, device);
+         });
+}
+
+template <Encoding kEncoding>
+ABBA_PER_FORMAT void run_chain(std::span<const Link> links, uint64_t* arrivals, Queue queue,
+                               int blocks) {
+  using Tile = TileProduct<kEncoding>;
+  chain::Chain chain{.count = static_cast<int>(links.size()),
+                     .arrivals = reinterpret_cast<unsigned long long*>(arrivals)};
+  for (int i = 0; i < chain.count; ++i) {
+    chain.norms[i] = links[i].norm.value_or(Norm{});
+    chain.gemvs[i] = links[i].gemv;
+  }
+  launch(chain::chained_gemvs<Tile>,
+         {dim3(blocks), chain::kThreads, chain::shared_bytes<Tile>(links, blocks)}, queue, chain);
 }
 
 void run_chain(std::span<const Link> links, uint64_t* arrivals, Queue queue) {
   int index = 0;
-  cudaFuncAttributes compiled{};
-  ABBA_CUDA(cudaFuncGetAttributes, &compiled, chain::chained_gemvs<TernaryFormat>);
+  cudaFuncAttributes compiled{};  // all are compiled for the same architectures
+  ABBA_CUDA(cudaFuncGetAttributes, &compiled, chain::chained_gemvs<TileProduct<Encoding::pq2_0>>);
   Capabilities device{Backend::cuda, compiled.ptxVersion};
   ABBA_CUDA(cudaGetDevice, &index);
   ABBA_CUDA(cudaDeviceGetAttribute, &device.multiprocessors, cudaDevAttrMultiProcessorCount, index);
@@ -222,18 +228,8 @@ void run_chain(std::span<const Link> links, uint64_t* arrivals, Queue queue) {
   }
   require(can_chain(links, device), "links", "cannot be chained on this device");
   require(arrivals != nullptr || links.size() == 1, "arrivals", "is null");
-
-  chain::Chain chain{.count = static_cast<int>(links.size()),
-                     .arrivals = reinterpret_cast<unsigned long long*>(arrivals)};
-  for (int i = 0; i < chain.count; ++i) {
-    chain.norms[i] = links[i].norm.value_or(Norm{});
-    chain.gemvs[i] = links[i].gemv;
-  }
-  with_format(links.front().gemv.weights.encoding, [&]<class Format>(Format) {
-    launch(chain::chained_gemvs<Format>,
-           {dim3(device.multiprocessors), chain::kThreads,
-            chain::shared_bytes<Format>(links, device.multiprocessors)},
-           queue, chain);
+  with_format(links.front().gemv.weights.encoding, "weights.encoding", [&]<Tiled F>(F) {
+    run_chain<F::kEncoding>(links, arrivals, queue, device.multiprocessors);
   });
 }
 

@@ -4,11 +4,12 @@
 //
 // A block takes whole outputs of each link, as evenly as they divide. Their chunks are its items,
 // dealt to its warps in turn. Weights depend on nothing, so a warp requests its next items however
-// many links ahead they lie.
+// many links ahead they lie. Its item i arrives in stage i mod kStages of its ring, in phase
+// i / kStages of that stage's barrier.
 
 #include "kernels/chain/chain.hpp"
 #include "kernels/common/bulk_copy.cuh"
-#include "kernels/gemv/tile_formats.cuh"
+#include "kernels/gemv/tile_product.cuh"
 
 namespace abba::cuda::chain {
 
@@ -29,23 +30,23 @@ struct Share {
   int first_slot;
   BlockSums sums;
 
-  template <class Format>
+  template <class Tile>
   ABBA_PORTABLE static Share of(const Gemv& gemv, int block, int blocks) {
     const int tiles = ceil_div(gemv.weights.rows, tile::kRows);
     const auto first = [&](int index) {
       return (tiles / blocks * index + ceil_div(tiles % blocks * index, blocks)) *
              slots_per_output(gemv);
     };
-    return {first(block), {first(block + 1) - first(block), 1, chunk_count<Format>(gemv)}};
+    return {first(block), {first(block + 1) - first(block), 1, chunk_count<Tile>(gemv)}};
   }
   ABBA_PORTABLE int items() const { return sums.slots * sums.parts; }
 };
 
-template <class Format>
+template <class Tile>
 class Ring {
  public:
   struct Memory {
-    alignas(128) std::byte chunks[kWarps][kStages][kChunkBytes<Format>];
+    alignas(128) std::byte chunks[kWarps][kStages][kChunkBytes<Tile>];
     uint64_t barriers[kWarps][kStages];
   };
   struct Item {
@@ -73,14 +74,18 @@ class Ring {
     }
   }
 
+  // Waits for the warp's next item.
   __device__ Item front() const {
     const int place = __shfl_sync(kAllLanes, place_, used_);
-    await_bytes(&memory_.barriers[warp_][used_ % kStages], used_ / kStages);
-    return {memory_.chunks[warp_][used_ % kStages], place & 0xFFFF, place >> 16};
+    const unsigned stage = used_ % kStages;
+    const unsigned phase = used_ / kStages;
+    await_bytes(&memory_.barriers[warp_][stage], phase);
+    return {memory_.chunks[warp_][stage], place & 0xFFFF, place >> 16};
   }
 
+  // Gives that item's stage to the one kStages after it.
   __device__ void pop() {
-    __syncwarp();
+    __syncwarp();  // every lane has read the stage
     request(used_++ + kStages);
   }
 
@@ -100,10 +105,10 @@ class Ring {
     const int slot = item / shares[link].sums.parts;
     const int chunk = item % shares[link].sums.parts;
     const int matrix_slot = shares[link].first_slot + slot;
-    const int row_bytes = static_cast<int>(tile_row_bytes<Format>(gemv));
+    const int row_bytes = static_cast<int>(tile_row_bytes<Tile>(gemv));
     source_ = slot_matrix(gemv, matrix_slot).data +
-              int64_t{slot_index(gemv, matrix_slot)} * row_bytes + chunk * kChunkBytes<Format>;
-    bytes_ = min(kChunkBytes<Format>, row_bytes - chunk * kChunkBytes<Format>);
+              int64_t{slot_index(gemv, matrix_slot)} * row_bytes + chunk * kChunkBytes<Tile>;
+    bytes_ = min(kChunkBytes<Tile>, row_bytes - chunk * kChunkBytes<Tile>);
     place_ = slot << 16 | chunk;
   }
 

@@ -37,15 +37,15 @@ __device__ inline void bulk_copy(void* to, const void* from, int bytes, uint64_t
       : "memory");
 }
 
-// `use` counts the times that the barrier has been used before.
-__device__ inline void await_bytes(uint64_t* barrier, int use = 0) {
+// `phase` counts the times that the barrier has completed before.
+__device__ inline void await_bytes(uint64_t* barrier, int phase = 0) {
   uint32_t arrived = 0;
   while (arrived == 0) {
     asm volatile(
         "{ .reg .pred done; mbarrier.try_wait.parity.shared::cta.b64 done, [%1], %2;"
         " selp.u32 %0, 1, 0, done; }"
         : "=r"(arrived)
-        : "r"(shared_address(barrier)), "r"(use & 1)
+        : "r"(shared_address(barrier)), "r"(phase & 1)
         : "memory");
   }
 }

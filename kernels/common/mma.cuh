@@ -34,6 +34,17 @@ __device__ void mma(Sums& sums, uint2 upper, uint2 lower, uint2 x) {
 
 #undef ABBA_MMA
 
+// a * b + c for both 16-bit values of a word, each rounded once.
+template <Scalar kType>
+__device__ uint32_t fma_pair(uint32_t a, uint32_t b, uint32_t c) {
+  if constexpr (kType == Scalar::f16) {
+    asm("fma.rn.f16x2 %0, %0, %1, %2;" : "+r"(a) : "r"(b), "r"(c));
+  } else {
+    asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(a) : "r"(b), "r"(c));
+  }
+  return a;
+}
+
 __device__ inline uint2 first_half(const uint4& words) { return {words.x, words.y}; }
 __device__ inline uint2 second_half(const uint4& words) { return {words.z, words.w}; }
 

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "kernels/fill/fill.hpp"
-#include "kernels/layout/matrix.hpp"
+#include "kernels/formats/matrix.hpp"
 
 namespace abba {
 

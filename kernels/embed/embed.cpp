@@ -5,12 +5,10 @@
 namespace abba {
 
 void check(const Embed& embed) {
-  const Encoding encoding = embed.table.encoding;
   check(embed.table);
   require(embed.table.order == Order::canonical || embed.table.order == Order::tiles, "table.order",
           "is neither canonical nor tiles");
-  require(is_dense(encoding) || is_affine(encoding) || encoding == Encoding::pq2_0,
-          "table.encoding", "has no decoder");
+  require(is_computable(embed.table.encoding), "table.encoding", "has no decoder");
   require(embed.ids != nullptr, "ids", "is null");
   check_rows(embed.y, embed.rows, embed.table.cols, "y");
 }

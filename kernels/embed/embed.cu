@@ -1,61 +1,50 @@
 #include "kernels/common/memory.cuh"
 #include "kernels/embed/embed.hpp"
-#include "kernels/layout/tiles.hpp"
+#include "kernels/formats/formats.hpp"
 
 namespace abba::cuda {
 
-template <class Tile>
+template <Tiled F>
 __device__ Octet tile_octet(const Matrix& table, int64_t row, int col) {
+  using Tile = typename F::Tile;
   const int64_t index = row / tile::kRows * (table.cols / Tile::kWeights) + col / Tile::kWeights;
   const std::byte* bytes = table.data + index * Tile::kBytes;
   const int within = static_cast<int>(row % tile::kRows);
   const auto plane = [&](int which) {
-    return load_one({bytes + tile::kCodeBytes, scalar_of(table.encoding)},
-                    Tile::scale_of(within, which));
+    return half_at<F::kType>(bytes + Tile::kCodeBytes + 2 * Tile::scale_of(within, which));
   };
-  const uint32_t word = reinterpret_cast<const uint32_t*>(
-      bytes)[Tile::word_of(within, col % Tile::kWeights / kOctet)];
+  const Scaling scaling{plane(0), F::kHasBias ? plane(1) : 0};
+  const uint32_t* words = reinterpret_cast<const uint32_t*>(bytes) +
+                          Tile::word_of(within, col % Tile::kWeights / kOctet);
   Octet values;
 #pragma unroll
   for (int i = 0; i < kOctet; ++i) {
-    const auto code =
-        static_cast<float>(word >> Tile::bit_of(within, i) & ((1 << Tile::kBits) - 1));
-    values[i] = Tile::kPlanes == 2 ? fmaf(code, plane(0), plane(1)) : (code - 1) * plane(0);
+    const int bit = Tile::bit_of(within, i);
+    values[i] = weight_of<F>(code_value<F>(words[bit / 32] >> bit % 32), scaling);
   }
   return values;
 }
 
-__device__ inline Octet table_octet(const Matrix& table, int64_t row, int col) {
-  if (table.order == Order::tiles) {
-    return is_affine(table.encoding) ? tile_octet<tile::Affine>(table, row, col)
-                                     : tile_octet<tile::Ternary>(table, row, col);
+template <Dense F>
+__device__ Octet table_octet(const Matrix& table, int64_t row, int col) {
+  return load_octet(offset(Input{table.data, F::kType}, row * table.cols), col, table.cols);
+}
+
+template <Quantized F>
+__device__ Octet table_octet(const Matrix& table, int64_t row, int col) {
+  if constexpr (Tiled<F>) {
+    if (table.order == Order::tiles) return tile_octet<F>(table, row, col);
   }
-  const Scalar type = scalar_of(table.encoding);
-  const int64_t at = row * table.cols + col;
-  if (is_dense(table.encoding)) {
-    return load_octet(offset(Input{table.data, type}, row * table.cols), col, table.cols);
-  }
+  const int64_t block = row * (table.cols / F::kWeights) + col / F::kWeights;
+  const auto codes = F::codes(table, block, col % F::kWeights);
+  const Scaling scaling = F::scaling(table, block, col % F::kWeights);
   Octet values;
-  if (is_affine(table.encoding)) {
-    const uint32_t codes = reinterpret_cast<const uint32_t*>(table.data)[at / kOctet];
-    const float scale = load_one({table.scales, type}, at / kAffineWeights);
-    const float bias = load_one({table.biases, type}, at / kAffineWeights);
 #pragma unroll
-    for (int i = 0; i < kOctet; ++i) {
-      values[i] = fmaf(static_cast<float>(codes >> 4 * i & 15), scale, bias);
-    }
-  } else {
-    const auto* block =
-        reinterpret_cast<const uint16_t*>(table.data + at / kTernaryWeights * kTernaryBytes);
-    const int codes = block[1 + col % kTernaryWeights / kOctet];
-#pragma unroll
-    for (int i = 0; i < kOctet; ++i) {
-      values[i] = static_cast<float>((codes >> 2 * i & 3) - 1) * from_bits(block[0], type);
-    }
-  }
+  for (int i = 0; i < kOctet; ++i) values[i] = weight_of<F>(code_value<F>(codes, i), scaling);
   return values;
 }
 
+template <class F>
 __global__ void embed_octets(const __grid_constant__ Embed embed) {
   release_next_kernel();
   await_previous_kernel();
@@ -63,17 +52,23 @@ __global__ void embed_octets(const __grid_constant__ Embed embed) {
   if (id < 0 || id >= embed.table.rows) __trap();
   const int col = (blockIdx.x * blockDim.x + threadIdx.x) * kOctet;
   if (col >= embed.table.cols) return;
-  Octet values = table_octet(embed.table, id, col);
+  Octet values = table_octet<F>(embed.table, id, col);
 #pragma unroll
   for (int i = 0; i < kOctet; ++i) values[i] *= embed.scale;
   store_octet(row_of(embed.y, blockIdx.y), col, embed.table.cols, values);
 }
 
+template <Encoding kEncoding>
+ABBA_PER_FORMAT void embed_rows(const Embed& embed, Queue queue, int threads) {
+  const dim3 grid(ceil_div(embed.table.cols, threads * kOctet), embed.rows);
+  launch(embed_octets<Format<kEncoding>>, {grid, threads}, queue, embed);
+}
+
 void embed_rows(const Embed& embed, Queue queue, int threads) {
   check(embed);
   require_within(threads, 1, 1024, "threads");
-  const dim3 grid(ceil_div(embed.table.cols, threads * kOctet), embed.rows);
-  launch(embed_octets, {grid, threads}, queue, embed);
+  with_format(embed.table.encoding, "table.encoding",
+              [&]<Computable F>(F) { embed_rows<F::kEncoding>(embed, queue, threads); });
 }
 
 }  // namespace abba::cuda

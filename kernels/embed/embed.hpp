@@ -3,12 +3,12 @@
 // y[i] = table[ids[i]] * scale. An id outside the table throws on the CPU, and traps on CUDA.
 
 #include "kernels/common/views.hpp"
-#include "kernels/layout/matrix.hpp"
+#include "kernels/formats/matrix.hpp"
 
 namespace abba {
 
 struct Embed {
-  Matrix table;  // dense, PQ2_0 or affine 4-bit; canonical, or on CUDA in tiles
+  Matrix table;  // of any encoding that is_computable(); canonical, or on CUDA in tiles
   const int32_t* ids = nullptr;
   int rows = 0;
   float scale = 1;

@@ -18,8 +18,7 @@ Fill fill_of(const Matrix& matrix, uint64_t seed, float deviation) {
 
 void check(const Fill& fill) {
   const bool affine = is_affine(fill.encoding);
-  require(is_dense(fill.encoding) || affine || fill.encoding == Encoding::pq2_0, "encoding",
-          "cannot be filled");
+  require(is_computable(fill.encoding), "encoding", "cannot be filled");
   checked_product({fill.blocks, describe(fill.encoding).block_bytes}, "blocks");
   require(fill.data != nullptr || fill.blocks == 0, "data", "is null");
   require(!affine || (fill.scales != nullptr && fill.biases != nullptr), "scales or biases",

@@ -1,21 +1,19 @@
-#include "kernels/common/memory.cuh"
-#include "kernels/fill/items.hpp"
+#include "kernels/common/launch.cuh"
+#include "kernels/fill/blocks.hpp"
 
 namespace abba::cuda {
 
-__global__ void fill_items(const __grid_constant__ Fill fill, int64_t items) {
-  grid_stride(items, [&](int64_t item) {
-    fill_item(fill, item, [](void* array, Scalar type, int64_t index, float value) {
-      store_one({array, type}, index, value);
-    });
-  });
+template <class F>
+__global__ void fill_blocks(const __grid_constant__ Fill fill) {
+  grid_stride(fill.blocks, [&](int64_t block) { fill_block<F>(fill, block); });
 }
 
 void fill(const Fill& fill, Queue queue) {
   constexpr int kThreads = 256;
   check(fill);
-  const int64_t items = item_count(fill);
-  launch(fill_items, {blocks_for(items, kThreads), kThreads}, {queue.stream}, fill, items);
+  with_format(fill.encoding, "encoding", [&]<Computable F>(F) {
+    launch(fill_blocks<F>, {blocks_for(fill.blocks, kThreads), kThreads}, {queue.stream}, fill);
+  });
 }
 
 }  // namespace abba::cuda

@@ -4,12 +4,12 @@
 // bytes.
 
 #include "kernels/common/views.hpp"
-#include "kernels/layout/matrix.hpp"
+#include "kernels/formats/matrix.hpp"
 
 namespace abba {
 
 struct Fill {
-  Encoding encoding = Encoding::f32;  // dense, PQ2_0 or affine 4-bit
+  Encoding encoding = Encoding::f32;  // any that is_computable()
   int64_t blocks = 0;                 // of the encoding; values, for a dense one
   std::byte* data = nullptr;
   std::byte* scales = nullptr;  // affine encodings only

@@ -1,13 +1,20 @@
-#include "kernels/common/simd.hpp"
-#include "kernels/fill/items.hpp"
+#include "kernels/fill/blocks.hpp"
 
 namespace abba::cpu {
+namespace {
+
+template <class F>
+void fill_blocks(const Fill& fill) {
+  constexpr int64_t kParallelBytes = 1 << 16;
+#pragma omp parallel for schedule(static) if (fill.blocks * F::kBytes > kParallelBytes)
+  for (int64_t block = 0; block < fill.blocks; ++block) fill_block<F>(fill, block);
+}
+
+}  // namespace
 
 void fill(const Fill& fill, Queue /*queue*/) {
   check(fill);
-  const int64_t items = item_count(fill);
-#pragma omp parallel for schedule(static) if (items > kParallelWork)
-  for (int64_t item = 0; item < items; ++item) fill_item(fill, item, store_scalar);
+  with_format(fill.encoding, "encoding", [&]<Computable F>(F) { fill_blocks<F>(fill); });
 }
 
 }  // namespace abba::cpu

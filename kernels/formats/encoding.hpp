@@ -1,6 +1,7 @@
 #pragma once
 
-// How weights are stored: each encoding is a row of equal blocks.
+// How weights are stored: each encoding is a row of equal blocks. formats.hpp lists the files that
+// say what is in a block.
 
 #include <cstdint>
 #include <span>
@@ -14,13 +15,9 @@ enum class Encoding : uint8_t {
   f32,
   f16,
   bf16,
-  // An fp16 scale d, then 128 codes: weight j is at bit 2(j mod 4) of byte j/4, and is (code - 1)d.
   pq2_0,
-  // The MLX layout: 4-bit codes q, with a scale and a bias for each 64 in planes of their own.
-  // Value j is at bit 4(j mod 8) of word j/8, and is fma(q, scale, bias).
   affine4_bf16,
   affine4_f16,
-  // GGUF block types that can be relaid out, and have no GEMV here.
   q4_0,
   q5_0,
   q5_1,
@@ -31,28 +28,64 @@ enum class Encoding : uint8_t {
   tq1_0,
   tq2_0,
 };
+inline constexpr int kEncodingCount = static_cast<int>(Encoding::tq2_0) + 1;
+
+// Encodings of one kind share their GEMVs, and that operation's name.
+enum class EncodingKind : uint8_t {
+  opaque,   // blocks that can be relaid out, and that no kernel reads
+  dense,    // plain floating-point values
+  affine,   // 4-bit codes, with their scales and biases in planes of their own
+  ternary,  // 2-bit codes, which have scalar kernels of their own
+  block,    // any other codes, with their scales inside the block
+};
 
 struct Descriptor {
   Encoding encoding;
   std::string_view name;
   int block_weights;
-  int block_bytes;  // of the affine encodings, the codes alone
+  int block_bytes;     // of the affine encodings, the codes alone
+  int gguf_type = -1;  // its number in GGUF files, if it has one
+  EncodingKind kind = EncodingKind::opaque;
+  int tile_bytes = 0;  // if it has tiles
 };
 
 std::span<const Descriptor> descriptors();
 const Descriptor& describe(Encoding encoding);
 
-ABBA_PORTABLE constexpr bool is_dense(Encoding encoding) { return encoding <= Encoding::bf16; }
+// Whether it has values, a seeded fill, GEMVs and an embedding.
+bool is_computable(Encoding encoding);
+
+// How many values of x each of Gemv::group_sums covers; 0 if its GEMV takes none.
+int sum_group_of(Encoding encoding);
+
+ABBA_PORTABLE constexpr bool is_dense(Encoding encoding) {
+  return encoding == Encoding::f32 || encoding == Encoding::f16 || encoding == Encoding::bf16;
+}
 ABBA_PORTABLE constexpr bool is_affine(Encoding encoding) {
   return encoding == Encoding::affine4_bf16 || encoding == Encoding::affine4_f16;
 }
 
 // The type of a dense encoding's elements, or of a quantized one's scales. A GEMV is fastest with
-// activations of this type.
+// activations of this type, and a quantized one takes no other.
 ABBA_PORTABLE constexpr Scalar scalar_of(Encoding encoding) {
-  if (encoding == Encoding::f32) return Scalar::f32;
-  return encoding == Encoding::bf16 || encoding == Encoding::affine4_bf16 ? Scalar::bf16
-                                                                          : Scalar::f16;
+  switch (encoding) {
+    case Encoding::f32: return Scalar::f32;
+    case Encoding::bf16:
+    case Encoding::affine4_bf16: return Scalar::bf16;
+    case Encoding::f16:
+    case Encoding::pq2_0:
+    case Encoding::affine4_f16:
+    case Encoding::q4_0:
+    case Encoding::q5_0:
+    case Encoding::q5_1:
+    case Encoding::q8_0:
+    case Encoding::q4_k:
+    case Encoding::q5_k:
+    case Encoding::q6_k:
+    case Encoding::tq1_0:
+    case Encoding::tq2_0: break;
+  }
+  return Scalar::f16;
 }
 
 inline constexpr int kTernaryWeights = 128;

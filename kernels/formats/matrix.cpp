@@ -1,10 +1,8 @@
-#include "kernels/layout/matrix.hpp"
+#include "kernels/formats/matrix.hpp"
 
 #include <limits>
 
-#include "kernels/common/require.hpp"
-#include "kernels/layout/panels.hpp"
-#include "kernels/layout/tiles.hpp"
+#include "kernels/formats/formats.hpp"
 
 namespace abba {
 namespace {
@@ -23,22 +21,23 @@ int64_t data_bytes(const Matrix& matrix) {
   require_within(matrix.rows, 1, kMaxExtent, "matrix.rows");
   require_within(matrix.cols, 1, kMaxExtent, "matrix.cols");
   require_multiple(matrix.cols, descriptor.block_weights, "matrix.cols");
-  require(matrix.order != Order::tiles || tile::exists_for(matrix.encoding), "matrix.order",
-          "is tiles, which only PQ2_0 and the affine encodings have");
+  require(matrix.order != Order::tiles || descriptor.tile_bytes > 0, "matrix.order",
+          "is tiles, which this encoding does not have");
   require(matrix.order != Order::block_major ||
               !(is_dense(matrix.encoding) || is_affine(matrix.encoding)),
           "matrix.order", "is block_major, which only block-quantized encodings have");
-  require(matrix.order != Order::panels || matrix.encoding == Encoding::pq2_0, "matrix.order",
+  require(matrix.order != Order::panels || descriptor.kind == EncodingKind::ternary, "matrix.order",
           "is panels, which only PQ2_0 has");
   const int blocks = matrix.cols / descriptor.block_weights;
-  if (matrix.order == Order::panels) {
-    return checked_product({ceil_div(matrix.rows, panel::kRows), blocks, panel::kBytes},
-                           "matrix size");
-  }
-  if (matrix.order == Order::tiles) {
-    return checked_product(
-        {ceil_div(matrix.rows, tile::kRows), blocks, tile::bytes_of(matrix.encoding)},
-        "matrix size");
+  switch (matrix.order) {
+    case Order::panels:
+      return checked_product({round_up(matrix.rows, kPanelRows), blocks, descriptor.block_bytes},
+                             "matrix size");
+    case Order::tiles:
+      return checked_product({ceil_div(matrix.rows, tile::kRows), blocks, descriptor.tile_bytes},
+                             "matrix size");
+    case Order::canonical:
+    case Order::block_major: break;
   }
   return checked_product({matrix.rows, blocks, descriptor.block_bytes}, "matrix size");
 }
@@ -77,18 +76,9 @@ void check(const Matrix& matrix) {
 double weight_at(const Matrix& matrix, int row, int col) {
   require(matrix.order == Order::canonical, "matrix.order", "is not canonical");
   const int64_t index = int64_t{row} * matrix.cols + col;
-  const Scalar type = scalar_of(matrix.encoding);
-  if (is_dense(matrix.encoding)) return load_scalar(matrix.data, type, index);
-  if (is_affine(matrix.encoding)) {
-    const int code = std::to_integer<int>(matrix.data[index / 2]) >> (index % 2 * 4) & 15;
-    return code * double{load_scalar(matrix.scales, type, index / kAffineWeights)} +
-           load_scalar(matrix.biases, type, index / kAffineWeights);
-  }
-  require(matrix.encoding == Encoding::pq2_0, "matrix.encoding", "has no decoder");
-  const std::byte* block = matrix.data + index / kTernaryWeights * kTernaryBytes;
-  const int j = col % kTernaryWeights;
-  const int code = std::to_integer<int>(block[2 + j / 4]) >> (j % 4 * 2) & 3;
-  return (code - 1) * double{load_scalar(block, type, 0)};
+  return with_format<double>(matrix.encoding, "matrix.encoding", [&]<Computable F>(F) {
+    return F::exact(matrix, index / F::kWeights, col % F::kWeights).value;
+  });
 }
 
 }  // namespace abba

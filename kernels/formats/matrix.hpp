@@ -5,16 +5,18 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "kernels/layout/encoding.hpp"
+#include "kernels/formats/encoding.hpp"
 
 namespace abba {
 
 enum class Order : uint8_t {
   canonical,    // row by row, as in a model file
   block_major,  // block b of row o is block b * rows + o
-  tiles,        // PQ2_0 or affine, in tensor-core fragment order (tiles.hpp)
-  panels,       // PQ2_0, with a vector lane for each row (panels.hpp)
+  tiles,        // in tensor-core fragment order (tile.hpp)
+  panels,       // PQ2_0, with a vector lane for each row (layout/panels.hpp)
 };
+
+inline constexpr int kPanelRows = 16;
 
 struct Matrix {
   Encoding encoding = Encoding::f32;

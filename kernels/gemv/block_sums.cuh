@@ -3,8 +3,8 @@
 // What the tensor-core GEMVs share: the mma's rows are a tile of weights, and its columns are x.
 
 #include "kernels/common/mma.cuh"
+#include "kernels/formats/formats.hpp"
 #include "kernels/gemv/slots.hpp"
-#include "kernels/layout/tiles.hpp"
 
 namespace abba::cuda {
 
@@ -77,7 +77,7 @@ struct BlockSums {
         sum += at(shared, part, slot, column)[within];
         up += at(shared, part, slot + step - 1, column)[within];
       }
-      store_one(row_of(gemv.y, row), output, apply_epilogue(gemv, sum, up));
+      store_one(row_of(gemv.y, row), output, apply_epilogue(gemv, row, output, sum, up));
     }
   }
 };

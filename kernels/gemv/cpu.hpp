@@ -72,8 +72,9 @@ inline void store_slots(const Gemv& gemv, int row, int first, const float* sums,
   const int step = slots_per_output(gemv);
   count = std::min(count, slot_count(gemv, gemv.weights.rows) - first);
   for (int i = 0; i < count; i += step) {
-    store_scalar(row_of(gemv.y, row).data, gemv.y.type, slot_index(gemv, first + i),
-                 apply_epilogue(gemv, sums[i], sums[i + step - 1]));
+    const int output = slot_index(gemv, first + i);
+    store_scalar(row_of(gemv.y, row).data, gemv.y.type, output,
+                 apply_epilogue(gemv, row, output, sums[i], sums[i + step - 1]));
   }
 }
 

@@ -123,29 +123,31 @@ int64_t shared_bytes(const BlockSums& block, int warps) {
   return block.floats() * sizeof(float) + warps * kStages * sizeof(Stage);
 }
 
-template <Scalar kType>
-void launch_type(const Gemv& gemv, Queue queue, int warps) {
-  const bool aligned = is_whole(gemv.x, gemv.weights.cols) && is_aligned(gemv.weights.data) &&
-                       (!gemv.gated() || is_aligned(gemv.up.data));
-  const int sets = aligned && gemv.rows > kMmaColumns ? 2 : 1;
-  const BlockSums block{slots_per_output(gemv), sets * kMmaColumns, kParts};
-  launch(!aligned    ? dense_tensor<kType, 1, false>
-         : sets == 1 ? dense_tensor<kType, 1, true>
-                     : dense_tensor<kType, 2, true>,
-         {block.blocks(gemv), warps * kWarp, shared_bytes(block, warps)}, queue, gemv);
-}
+template <class F>
+concept SixteenBit = Dense<F> && F::kBytes == 2;
 
 }  // namespace dense_mma
 
+template <Encoding kEncoding>
+ABBA_PER_FORMAT void dense_tensor(const Gemv& gemv, Queue queue, int warps) {
+  constexpr Scalar kType = Format<kEncoding>::kType;
+  const bool aligned = is_whole(gemv.x, gemv.weights.cols) && is_aligned(gemv.weights.data) &&
+                       (!gemv.gated() || is_aligned(gemv.up.data));
+  const int sets = aligned && gemv.rows > kMmaColumns ? 2 : 1;
+  const BlockSums block{slots_per_output(gemv), sets * kMmaColumns, dense_mma::kParts};
+  launch(!aligned    ? dense_mma::dense_tensor<kType, 1, false>
+         : sets == 1 ? dense_mma::dense_tensor<kType, 1, true>
+                     : dense_mma::dense_tensor<kType, 2, true>,
+         {block.blocks(gemv), warps * kWarp, dense_mma::shared_bytes(block, warps)}, queue, gemv);
+}
+
 void dense_tensor(const Gemv& gemv, Queue queue, int warps) {
-  const Encoding encoding = gemv.weights.encoding;
   check(gemv, Order::canonical);
   require_within(warps, 1, dense_mma::kParts, "warps");
-  require(encoding == Encoding::f16 || encoding == Encoding::bf16, "weights.encoding",
-          "is neither f16 nor bf16");
-  require(gemv.x.type == scalar_of(encoding), "x.type", "is not the weights' type");
-  if (encoding == Encoding::f16) return dense_mma::launch_type<Scalar::f16>(gemv, queue, warps);
-  dense_mma::launch_type<Scalar::bf16>(gemv, queue, warps);
+  with_format(gemv.weights.encoding, "weights.encoding", [&]<dense_mma::SixteenBit F>(F) {
+    require(gemv.x.type == F::kType, "x.type", "is not the weights' type");
+    dense_tensor<F::kEncoding>(gemv, queue, warps);
+  });
 }
 
 int64_t dense_tensor_shared_bytes(const Gemv& gemv, int warps) {

@@ -8,20 +8,19 @@ void check(const Gemv& gemv, Order order) {
   const Matrix& weights = gemv.weights;
   check(weights);
   require(weights.order == order, "weights.order", "is not the order that this variant reads");
-  require(is_dense(weights.encoding) || is_affine(weights.encoding) ||
-              weights.encoding == Encoding::pq2_0,
-          "weights.encoding", "has no GEMV");
+  require(is_computable(weights.encoding), "weights.encoding", "has no GEMV");
   if (gemv.gated()) {
     check(gemv.up);
     require(gemv.up.encoding == weights.encoding && gemv.up.order == order &&
                 gemv.up.rows == weights.rows && gemv.up.cols == weights.cols,
             "up", "differs from the weights in encoding, order or shape");
   }
+  require(gemv.gate == nullptr || gemv.multiplies(), "gate", "needs a gating epilogue");
   check_rows(gemv.x, gemv.rows, weights.cols, "x");
   check_rows(gemv.y, gemv.rows, weights.rows, "y");
   require(is_dense(weights.encoding) || gemv.x.type == scalar_of(weights.encoding), "x.type",
           "is not the type of the weights' scales");
-  require(gemv.group_sums == nullptr || is_affine(weights.encoding), "group_sums",
+  require(gemv.group_sums == nullptr || sum_group_of(weights.encoding) > 0, "group_sums",
           "are only for affine weights");
   require(gemv.epilogue != Epilogue::soft_cap || gemv.cap > 0, "cap", "is not positive");
 }

@@ -1,10 +1,11 @@
 #pragma once
 
 // y = W x for each row of x, with fp32 sums. The two-matrix form is y = f(W x) * (U x), in one pass
-// over x. y is rounded once.
+// over x. Where W and U differ in encoding, W x is worked out first and given as `gate`. y is
+// rounded once.
 
 #include "kernels/common/views.hpp"
-#include "kernels/layout/matrix.hpp"
+#include "kernels/formats/matrix.hpp"
 
 namespace abba {
 
@@ -16,17 +17,24 @@ enum class Epilogue : uint8_t {
 };
 
 struct Gemv {
-  Matrix weights;  // dense, PQ2_0 or affine 4-bit
-  Matrix up;       // U, of the same shape, encoding and order; the gated epilogues only
-  Input x;         // f16 for PQ2_0, the scales' type for affine weights, any type for dense ones
+  Matrix weights;  // of any encoding that is_computable()
+  Matrix up;       // U, of the same shape, encoding and order; the two-matrix form only
+  Input x;         // of the scales' type for quantized weights, and of any type for dense ones
   // Optional, affine weights only: [rows][cols / 64], the sum of each 64 values of x.
   const float* group_sums = nullptr;
   Output y;
   int rows = 0;
   Epilogue epilogue = Epilogue::none;
   float cap = 0;
+  // Optional, with a gating epilogue: [rows][weights.rows]. Then y = f(gate) * (weights x).
+  const float* gate = nullptr;
 
-  [[nodiscard]] ABBA_PORTABLE bool gated() const { return epilogue >= Epilogue::silu_gate; }
+  // Whether the epilogue is a product of two projections.
+  [[nodiscard]] ABBA_PORTABLE bool multiplies() const {
+    return epilogue == Epilogue::silu_gate || epilogue == Epilogue::gelu_gate;
+  }
+  // Whether this is the two-matrix form.
+  [[nodiscard]] ABBA_PORTABLE bool gated() const { return multiplies() && gate == nullptr; }
 };
 
 // Also refuses weights that are not in `order`.
@@ -49,7 +57,7 @@ void ternary_lookup(const Gemv& gemv, Queue queue, int panels);
 // scale is not read where its x is all zeros, so a NaN there goes unseen.
 void ternary_digits(const Gemv& gemv, Queue queue, int panels);
 
-// Canonical dense or affine weights, `strip` (2 or 4) rows of them at a time; the same bits.
+// Canonical weights but for PQ2_0, `strip` (2 or 4) rows of them at a time; the same bits.
 void gemv_strips(const Gemv& gemv, Queue queue, int strip);
 
 }  // namespace cpu
@@ -60,7 +68,7 @@ namespace cuda {
 void ternary_staged(const Gemv& gemv, Queue queue, int window);
 void ternary_pipelined(const Gemv& gemv, Queue queue, int window);
 
-// Tiled PQ2_0 or affine weights on the tensor cores, `tiles` 16-row tiles a block, all with the
+// Tiled weights on the tensor cores, `tiles` 16-row tiles a block, all with the
 // same bits. `direct` takes 1, 2 or 4 tiles; `bulk` takes 1 or 2, and needs sm_90. The two-matrix
 // form needs an even number. `ring` is `bulk` with one output tile, and with shared memory for only
 // `rounds` chunks a warp.
@@ -71,7 +79,7 @@ int64_t tiled_direct_shared_bytes(const Gemv& gemv, int tiles);
 int64_t tiled_bulk_shared_bytes(const Gemv& gemv, int tiles);
 int64_t tiled_ring_shared_bytes(const Gemv& gemv, int rounds);
 
-// Canonical dense or affine weights on the scalar cores, `strip` (2 or 4) rows a warp.
+// Canonical weights but for PQ2_0 on the scalar cores, `strip` (2 or 4) rows a warp.
 void gemv_strips(const Gemv& gemv, Queue queue, int strip);
 
 // Canonical f16 or bf16 weights on the tensor cores, with x of the same type. `warps` (up to 16)

@@ -11,14 +11,15 @@ namespace abba::cpu {
 
 inline constexpr int kPairs = kTernaryWeights / 2;  // of columns in a block
 
-// Turns the sums of a panel's rows into outputs.
-inline void finish_panel(const Gemv& gemv, float* sums, const float* up) {
-  if (gemv.epilogue == Epilogue::silu_gate) {
+// Turns the sums of a panel's `count` rows, from `first` on, into outputs.
+inline void finish_panel(const Gemv& gemv, int row, int first, int count, float* sums,
+                         const float* up) {
+  if (gemv.epilogue == Epilogue::silu_gate && gemv.gated()) {
     for (int i = 0; i < panel::kRows; i += kLanes) {
       store(hn::Mul(vector_silu(load(sums + i)), load(up + i)), sums + i);
     }
   } else if (gemv.epilogue != Epilogue::none) {
-    for (int i = 0; i < panel::kRows; ++i) sums[i] = apply_epilogue(gemv, sums[i], up[i]);
+    for (int i = 0; i < count; ++i) sums[i] = apply_epilogue(gemv, row, first + i, sums[i], up[i]);
   }
 }
 
@@ -45,7 +46,7 @@ void multiply_slots(const Gemv& gemv, int row, int first, Tables tables, const M
     const int base = slot_index(gemv, first + i) * panel::kRows;
     const int count = std::min(panel::kRows, gemv.weights.rows - base);
     if (count <= 0) return;
-    finish_panel(gemv, sums[i], sums[i + step - 1]);
+    finish_panel(gemv, row, base, count, sums[i], sums[i + step - 1]);
     store_row(sums[i], count, offset(row_of(gemv.y, row), base));
   }
 }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numbers>
 
+#include "kernels/formats/formats.hpp"
+
 namespace abba::reference {
 namespace {
 
@@ -17,25 +19,20 @@ struct WeightRow {
   std::vector<double> values;
   // Kernels sum code * x, and apply the offset to the sum of x. These are the sizes of both parts.
   std::vector<double> sizes;
-  std::vector<double> subnormal_scales;  // of each tensor step; PQ2_0 only
+  std::vector<double> subnormal_scales;  // of each tensor step, where codes are subnormals
 };
 
 WeightRow weight_row(const Matrix& matrix, int row) {
-  const Scalar type = scalar_of(matrix.encoding);
   WeightRow weights;
-  for (int col = 0; col < matrix.cols; ++col) {
-    const int64_t index = int64_t{row} * matrix.cols + col;
-    double offset = 0;
-    if (is_affine(matrix.encoding)) {
-      offset = load_scalar(matrix.biases, type, index / kAffineWeights);
-    } else if (matrix.encoding == Encoding::pq2_0) {
-      offset = -load_scalar(matrix.data + index / kTernaryWeights * kTernaryBytes, type, 0);
-      if (col % kTensorStep == 0) weights.subnormal_scales.push_back(offset);
+  with_format(matrix.encoding, "weights.encoding", [&]<Computable F>(F) {
+    for (int col = 0; col < matrix.cols; ++col) {
+      const int64_t block = (int64_t{row} * matrix.cols + col) / F::kWeights;
+      const auto [value, offset] = F::exact(matrix, block, col % F::kWeights);
+      weights.values.push_back(value);
+      weights.sizes.push_back(std::abs(value - offset) + std::abs(offset));
+      if (F::kSubnormalCodes && col % kTensorStep == 0) weights.subnormal_scales.push_back(offset);
     }
-    const double value = weight_at(matrix, row, col);
-    weights.values.push_back(value);
-    weights.sizes.push_back(std::abs(value - offset) + std::abs(offset));
-  }
+  });
   return weights;
 }
 
@@ -87,7 +84,10 @@ Values result_of(const Gemv& gemv) {
     const WeightRow weights = weight_row(gemv.weights, output);
     const WeightRow up = gemv.gated() ? weight_row(gemv.up, output) : WeightRow{};
     for (int row = 0; row < gemv.rows; ++row) {
-      Bounded value = activated(gemv, dot(weights, x[row]));
+      const Bounded sum = dot(weights, x[row]);
+      Bounded value = gemv.gate != nullptr
+                          ? activated(gemv, double{gemv.gate[row * outputs + output]}) * sum
+                          : activated(gemv, sum);
       if (gemv.gated()) value = value * dot(up, x[row]);
       y[row * outputs + output] = stored(gemv.y.type, value);
     }

@@ -1,15 +1,16 @@
-// Dense and affine GEMVs on the CPU. A strip of weight rows shares each load of x.
+// GEMVs of canonical weights on the CPU. A strip of weight rows shares each load of x.
 
-#include "kernels/common/require.hpp"
 #include "kernels/gemv/cpu.hpp"
+#include "kernels/gemv/strips.hpp"
 
 namespace abba::cpu {
 namespace {
 
 constexpr int64_t kLeastPrefetchBytes = 2048;
 
+// The threads' loop is a function of its own, which must be flattened as its callers are.
 template <int kStrip, class Multiply>
-void for_each_strip(const Gemv& gemv, const Multiply& multiply) {
+[[gnu::flatten]] void for_each_strip(const Gemv& gemv, const Multiply& multiply) {
   const int slots = slot_count(gemv, gemv.weights.rows);
 #pragma omp parallel if (worth_threads(gemv))
 #pragma omp for schedule(dynamic, tasks_a_claim(gemv, ceil_div(slots, kStrip))) nowait
@@ -22,13 +23,21 @@ void for_each_strip(const Gemv& gemv, const Multiply& multiply) {
   }
 }
 
-template <int kStrip, Scalar kType>
-void dense(const Gemv& gemv) {
+// x in fp32, [row][col].
+inline std::vector<float> widened(const Gemv& gemv) {
   const int64_t cols = gemv.weights.cols;
   std::vector<float> staged(gemv.rows * cols);
   for (int row = 0; row < gemv.rows; ++row) {
     load_row(row_of(gemv.x, row), gemv.weights.cols, &staged[row * cols]);
   }
+  return staged;
+}
+
+template <int kStrip, Dense F>
+void multiply_strips(const Gemv& gemv) {
+  constexpr Scalar kType = F::kType;
+  const int64_t cols = gemv.weights.cols;
+  const std::vector<float> staged = widened(gemv);
   // To the same place in a later strip. Short rows share a page, where the hardware follows only
   // one.
   const int64_t strip_bytes = kStrip / slots_per_output(gemv) * cols * size_of(kType);
@@ -63,10 +72,11 @@ void dense(const Gemv& gemv) {
   });
 }
 
-template <int kStrip, Scalar kType>
-void affine(const Gemv& gemv) {
-  using Packed = PackedX<4>;
-  const int64_t groups = gemv.weights.cols / kAffineWeights;
+// A block's codes are consecutive fields of 32 bytes, which x is staged to meet.
+template <int kStrip, class F>
+requires(F::kKind == EncodingKind::affine) void multiply_strips(const Gemv& gemv) {
+  using Packed = PackedX<F::kCodeBits>;
+  const int64_t groups = gemv.weights.cols / F::kWeights;
   auto staged = Packed::stage(gemv);
   if (gemv.group_sums != nullptr) {
     for (size_t i = 0; i < staged.size(); ++i) {
@@ -78,15 +88,15 @@ void affine(const Gemv& gemv) {
     Vector partial[kStrip];
     std::fill_n(partial, kStrip, zeros());
     for (int64_t group = 0; group < groups; ++group) {
-      const Packed::Block& x = staged[row * groups + group];
+      const auto& x = staged[row * groups + group];
 #pragma GCC unroll 4
       for (int i = 0; i < kStrip; ++i) {
         const Matrix& matrix = slot_matrix(gemv, first + i);
         const int64_t at = clamped_index(gemv, first + i, matrix.rows) * groups + group;
-        const Vector scale = splat_as<kType>(matrix.scales + 2 * at);
-        const Vector bias = splat_as<kType>(matrix.biases + 2 * at);
+        const Vector scale = splat_as<F::kType>(F::scale_at(matrix, at, 0));
+        const Vector bias = splat_as<F::kType>(F::scale_at(matrix, at, 1));
         for (int word = 0; word < Packed::kWords; word += kLanes) {
-          const Vector codes = Packed::dot(matrix.data + at * kAffineBytes, x, word);
+          const Vector codes = Packed::dot(F::codes_at(matrix, at), x, word);
           partial[i] = hn::MulAdd(codes, scale, hn::MulAdd(load(&x.sums[word]), bias, partial[i]));
         }
       }
@@ -95,24 +105,71 @@ void affine(const Gemv& gemv) {
   });
 }
 
-template <int kStrip>
-void multiply(const Gemv& gemv) {
-  switch (gemv.weights.encoding) {
-    case Encoding::f32: return dense<kStrip, Scalar::f32>(gemv);
-    case Encoding::f16: return dense<kStrip, Scalar::f16>(gemv);
-    case Encoding::bf16: return dense<kStrip, Scalar::bf16>(gemv);
-    case Encoding::affine4_f16: return affine<kStrip, Scalar::f16>(gemv);
-    case Encoding::affine4_bf16: return affine<kStrip, Scalar::bf16>(gemv);
-    default: refuse("weights.encoding", "is neither dense nor affine");
+// Adds the product of the group of weights from `first` on of a block. `x_sum` has the group's sum
+// of x, spread over the lanes.
+template <class F>
+Vector add_group(Vector sum, const Matrix& matrix, int64_t block, int first, const float* x,
+                 Vector x_sum) {
+  static_assert(F::kCodeBits == 8, "a block format's codes() gives bytes");
+  using Signed = hn::RebindToSigned<Floats>;
+  Vector dot = zeros();
+#pragma GCC unroll 8
+  for (int j = first; j < first + F::kGroup; j += 8) {
+    const uint64_t codes = F::codes(matrix, block, j);
+    for (int lane = 0; lane < 8; lane += kLanes) {
+      const auto* bytes = reinterpret_cast<const int8_t*>(&codes) + lane;
+      const auto wide = hn::PromoteTo(Signed(), hn::LoadU(hn::Rebind<int8_t, Floats>(), bytes));
+      dot = hn::MulAdd(hn::ConvertTo(Floats(), hn::Sub(wide, hn::Set(Signed(), F::kZeroCode))),
+                       load(x + j + lane), dot);
+    }
   }
+  const Scaling scaling = F::scaling(matrix, block, first);
+  if constexpr (F::kHasBias) sum = hn::MulAdd(x_sum, splat(scaling.bias), sum);
+  return hn::MulAdd(dot, splat(scaling.scale), sum);
+}
+
+template <int kStrip, class F>
+requires(F::kKind == EncodingKind::block) void multiply_strips(const Gemv& gemv) {
+  const int64_t blocks = gemv.weights.cols / F::kWeights;
+  const int64_t ahead =
+      round_up(kLeastPrefetchBytes, kStrip / slots_per_output(gemv) * blocks * F::kBytes);
+  const std::vector<float> staged = widened(gemv);
+  for_each_strip<kStrip>(gemv, [&](int first, int row, float* sums) {
+    Matrix rows[kStrip];  // each begins at its own row
+    Vector partial[kStrip];
+    for (int i = 0; i < kStrip; ++i) {
+      rows[i].data = F::block_at(slot_matrix(gemv, first + i),
+                                 clamped_index(gemv, first + i, gemv.weights.rows) * blocks);
+      partial[i] = zeros();
+    }
+    for (int64_t block = 0; block < blocks; ++block) {
+      const float* x = &staged[(row * blocks + block) * F::kWeights];
+      for (int group = 0; group < F::kWeights; group += F::kGroup) {
+        Vector x_sum = zeros();
+        for (int j = 0; F::kHasBias && j < F::kGroup; j += kLanes) {
+          x_sum = hn::Add(x_sum, load(x + group + j));
+        }
+#pragma GCC unroll 4
+        for (int i = 0; i < kStrip; ++i) {
+          __builtin_prefetch(F::block_at(rows[i], block) + group * F::kBytes / F::kWeights + ahead);
+          partial[i] = add_group<F>(partial[i], rows[i], block, group, x, x_sum);
+        }
+      }
+    }
+    std::transform(partial, partial + kStrip, sums, total);
+  });
 }
 
 }  // namespace
 
-void gemv_strips(const Gemv& gemv, Queue /*queue*/, int strip) {
-  check(gemv, Order::canonical);
-  require(strip == 2 || strip == 4, "strip", "is neither 2 nor 4");
-  strip == 2 ? multiply<2>(gemv) : multiply<4>(gemv);
+template <Encoding kEncoding>
+ABBA_PER_FORMAT void gemv_strips(const Gemv& gemv, Queue /*queue*/, int strip) {
+  using F = Format<kEncoding>;
+  strip == 2 ? multiply_strips<2, F>(gemv) : multiply_strips<4, F>(gemv);
+}
+
+void gemv_strips(const Gemv& gemv, Queue queue, int strip) {
+  with_strips(gemv, strip, [&]<class F>(F) { gemv_strips<F::kEncoding>(gemv, queue, strip); });
 }
 
 }  // namespace abba::cpu

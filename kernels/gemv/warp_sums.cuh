@@ -14,7 +14,7 @@ __device__ void store_warp_sums(const Gemv& gemv, int row, int first, float (&su
   for (int i = 0; i < kSlots; ++i) {
     const int output = slot_index(gemv, first + i);
     if (lane_id() != i || i % slots_per_output(gemv) != 0 || output >= gemv.weights.rows) continue;
-    store_one(row_of(gemv.y, row), output, apply_epilogue(gemv, sums[i], sums[i | 1]));
+    store_one(row_of(gemv.y, row), output, apply_epilogue(gemv, row, output, sums[i], sums[i | 1]));
   }
 }
 

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "kernels/layout/matrix.hpp"
+#include "kernels/formats/matrix.hpp"
 
 namespace abba {
 

@@ -1,142 +1,143 @@
 #pragma once
 
-// A relayout as independent moves, which each back end only has to walk. Between canonical and
-// block-major order a move is 16 bits; to or from tiles it is what one lane holds of a tile, and
-// to or from panels one row's block.
+// A relayout as independent moves, which each back end only has to walk. Each kind has count() and
+// run(index).
 
-#include "kernels/common/require.hpp"
-#include "kernels/layout/matrix.hpp"
+#include "kernels/formats/formats.hpp"
 #include "kernels/layout/panels.hpp"
-#include "kernels/layout/tiles.hpp"
 
 namespace abba {
 
-class Moves {
- public:
-  Moves(const Matrix& from, Order to, std::byte* storage)
-      : source_(from), result_{from.encoding, to, from.rows, from.cols} {
-    check(from);
-    require(from.order == Order::canonical || to == Order::canonical, "order",
-            "must be canonical on one side of a relayout");
-    require(storage != from.data, "storage", "is the matrix itself");
-    result_ = placed_at(result_, storage);
-    check(result_);
-    block_halves_ = describe(from.encoding).block_bytes / 2;
-    row_blocks_ = from.cols / describe(from.encoding).block_weights;
-    count_ = data_bytes(result_) / 2;
-    if (has(Order::tiles))
-      count_ = int64_t{ceil_div(from.rows, tile::kRows)} * row_blocks_ * kLanes;
-    if (has(Order::panels)) count_ = int64_t{round_up(from.rows, panel::kRows)} * row_blocks_;
-  }
-
-  [[nodiscard]] ABBA_PORTABLE int64_t count() const { return count_; }
-  [[nodiscard]] const Matrix& result() const { return result_; }
-
-  ABBA_PORTABLE void run(int64_t index) const {
-    if (has(Order::panels)) {
-      return move_block(index / panel::kRows, static_cast<int>(index % panel::kRows));
-    }
-    if (!has(Order::tiles)) return transpose(index);
-    const int lane = static_cast<int>(index % kLanes);
-    is_affine(source_.encoding) ? move_lane<tile::Affine>(index / kLanes, lane)
-                                : move_lane<tile::Ternary>(index / kLanes, lane);
-  }
-
- private:
-  static constexpr int kLanes = tile::kCodeWords / 4;
+// The two sides of a relayout.
+struct Sides {
+  Matrix canonical;
+  Matrix packed;
+  bool packing;  // from canonical order
+  int row_blocks;
 
   template <class T>
   ABBA_PORTABLE static T* as(const std::byte* bytes) {
     return reinterpret_cast<T*>(const_cast<std::byte*>(bytes));
   }
 
-  [[nodiscard]] ABBA_PORTABLE bool has(Order order) const {
-    return source_.order == order || result_.order == order;
+  // Moves 16 bits. `in_canonical` is null for a row past the matrix's last.
+  ABBA_PORTABLE void move(uint16_t* in_canonical, uint16_t& in_packed) const {
+    if (packing) in_packed = in_canonical != nullptr ? *in_canonical : 0;
+    if (!packing && in_canonical != nullptr) *in_canonical = in_packed;
   }
+};
 
-  ABBA_PORTABLE void move_block(int64_t number, int row) const {
-    const bool packing = result_.order == Order::panels;
-    const int64_t matrix_row = number / row_blocks_ * panel::kRows + row;
-    const bool present = matrix_row < source_.rows;
-    const int64_t first = (matrix_row * row_blocks_ + number % row_blocks_) * block_halves_;
-    auto* canonical = as<uint16_t>((packing ? source_ : result_).data);
-    auto* packed = as<uint16_t>((packing ? result_ : source_).data + number * panel::kBytes);
-    for (int half = 0; half < block_halves_; ++half) {
-      uint16_t& place = packed[panel::place_of(row, half)];
-      if (packing) place = present ? canonical[first + half] : 0;
-      if (!packing && present) canonical[first + half] = place;
+// A move is 16 bits.
+struct BlockMajorMoves : Sides {
+  int block_halves;
+
+  [[nodiscard]] ABBA_PORTABLE int64_t count() const {
+    return int64_t{canonical.rows} * row_blocks * block_halves;
+  }
+  ABBA_PORTABLE void run(int64_t index) const {
+    const int64_t place = index / block_halves;
+    const int64_t block = place % canonical.rows * row_blocks + place / canonical.rows;
+    move(as<uint16_t>(canonical.data) + block * block_halves + index % block_halves,
+         as<uint16_t>(packed.data)[index]);
+  }
+};
+
+// A move is one row's block.
+struct PanelMoves : Sides {
+  [[nodiscard]] ABBA_PORTABLE int64_t count() const {
+    return int64_t{round_up(canonical.rows, panel::kRows)} * row_blocks;
+  }
+  ABBA_PORTABLE void run(int64_t index) const {
+    const int64_t number = index / panel::kRows;
+    const int row = static_cast<int>(index % panel::kRows);
+    const int64_t matrix_row = number / row_blocks * panel::kRows + row;
+    const int64_t first = (matrix_row * row_blocks + number % row_blocks) * panel::kBlockHalves;
+    auto* halves = as<uint16_t>(packed.data + number * panel::kBytes);
+    for (int half = 0; half < panel::kBlockHalves; ++half) {
+      move(matrix_row < canonical.rows ? as<uint16_t>(canonical.data) + first + half : nullptr,
+           halves[panel::place_of(row, half)]);
     }
   }
+};
 
-  ABBA_PORTABLE void transpose(int64_t index) const {
-    const int64_t block = index / block_halves_;
-    const int64_t rows = source_.rows;
-    const int64_t origin = result_.order == Order::block_major
-                               ? block % rows * row_blocks_ + block / rows
-                               : block % row_blocks_ * rows + block / row_blocks_;
-    as<uint16_t>(result_.data)[index] =
-        as<uint16_t>(source_.data)[origin * block_halves_ + index % block_halves_];
+// A move is what one lane holds of a tile.
+template <Tiled F>
+struct TileMoves : Sides {
+  using Tile = typename F::Tile;
+  static constexpr int kLanes = 32;
+  static constexpr int kLoadWords = tile::kLoadBytes / 4;
+  static constexpr int kLaneWords = 4 * Tile::kLoads;
+
+  [[nodiscard]] ABBA_PORTABLE int64_t count() const {
+    return int64_t{ceil_div(canonical.rows, tile::kRows)} * row_blocks * kLanes;
   }
 
-  // A canonical block's octet of codes, and its scale or bias.
-  template <class Tile>
-  ABBA_PORTABLE static auto& octet_at(const Matrix& matrix, int64_t block, int octet) {
-    if constexpr (Tile::kPlanes == 2) {
-      return as<uint32_t>(matrix.data + block * kAffineBytes)[octet];
-    } else {
-      return as<uint16_t>(matrix.data + block * kTernaryBytes)[1 + octet];
-    }
-  }
-  template <class Tile>
-  ABBA_PORTABLE static uint16_t& scale_at(const Matrix& matrix, int64_t block, int plane) {
-    if constexpr (Tile::kPlanes == 2) {
-      return as<uint16_t>(plane == 0 ? matrix.scales : matrix.biases)[block];
-    } else {
-      return *as<uint16_t>(matrix.data + block * kTernaryBytes);
-    }
-  }
-
-  template <class Tile>
-  ABBA_PORTABLE void move_lane(int64_t number, int lane) const {
-    constexpr uint32_t kMask = (1U << Tile::kBits) - 1;
-    const bool packing = result_.order == Order::tiles;
-    const Matrix& canonical = packing ? source_ : result_;
-    const std::byte* bytes = (packing ? result_ : source_).data + number * Tile::kBytes;
-    auto* scales = as<uint16_t>(bytes + tile::kCodeBytes);
-    uint32_t* stored = as<uint32_t>(bytes) + int64_t{4} * lane;
-    uint32_t words[4] = {};
-    for (int i = 0; i < 4 && !packing; ++i) words[i] = stored[i];
+  ABBA_PORTABLE void run(int64_t index) const {
+    const int64_t number = index / kLanes;
+    const int lane = static_cast<int>(index % kLanes);
+    const std::byte* bytes = packed.data + number * Tile::kBytes;
+    const auto stored = [&](int i) -> uint32_t& {
+      return as<uint32_t>(bytes)[i / 4 * kLoadWords + 4 * lane + i % 4];
+    };
+    uint32_t words[kLaneWords] = {};
+    for (int i = 0; i < kLaneWords && !packing; ++i) words[i] = stored(i);
 
     for (int lower = 0; lower < tile::kRows; lower += 8) {
       const int row = lane / 4 + lower;
-      const int64_t matrix_row = number / row_blocks_ * tile::kRows + row;
-      const int64_t block = matrix_row * row_blocks_ + number % row_blocks_;
+      const int64_t matrix_row = number / row_blocks * tile::kRows + row;
+      const int64_t block = matrix_row * row_blocks + number % row_blocks;
       const bool present = matrix_row < canonical.rows;
-      if (const int plane = lane % 4; plane < Tile::kPlanes) {
-        uint16_t& scale = scales[Tile::scale_of(row, plane)];
-        if (packing) scale = present ? scale_at<Tile>(canonical, block, plane) : 0;
-        if (!packing && present) scale_at<Tile>(canonical, block, plane) = scale;
+      for (int plane = lane % 4; plane < Tile::kPlanes; plane += 4) {
+        move(present ? as<uint16_t>(F::scale_at(canonical, block, plane)) : nullptr,
+             as<uint16_t>(bytes + Tile::kCodeBytes)[Tile::scale_of(row, plane)]);
       }
       for (int first = 0; first < Tile::kWeights / 8 && present; first += 4) {
-        uint32_t& word = words[Tile::word_of(lower, first)];
-        auto& octet = octet_at<Tile>(canonical, block, first + lane % 4);
-        uint32_t codes = packing ? octet : 0;
-        for (int col = 0; col < 8; ++col) {
-          const int bit = Tile::bit_of(lower, col);
-          if (packing) word |= (codes >> Tile::kBits * col & kMask) << bit;
-          if (!packing) codes |= (word >> bit & kMask) << Tile::kBits * col;
-        }
-        if (!packing) octet = static_cast<std::remove_reference_t<decltype(octet)>>(codes);
+        const int word = Tile::word_of(lower, first);  // lane 0's
+        move_octet(as<uint16_t>(F::codes_at(canonical, block) + (first + lane % 4) * Tile::kBits),
+                   words + word / kLoadWords * 4 + word % 4, lower);
       }
     }
-    for (int i = 0; i < 4 && packing; ++i) stored[i] = words[i];
+    for (int i = 0; i < kLaneWords && packing; ++i) stored(i) = words[i];
   }
 
-  Matrix source_;
-  Matrix result_;
-  int block_halves_ = 0;
-  int row_blocks_ = 0;
-  int64_t count_ = 0;
+  ABBA_PORTABLE void move_octet(uint16_t* halves, uint32_t* words, int row) const {
+    constexpr uint32_t kMask = (1U << Tile::kBits) - 1;
+    constexpr int kHalfCodes = 16 / Tile::kBits;
+    for (int half = 0; half < 8 / kHalfCodes; ++half) {
+      uint32_t codes = packing ? halves[half] : 0;
+      for (int i = 0; i < kHalfCodes; ++i) {
+        const int bit = Tile::bit_of(row, half * kHalfCodes + i);
+        if (packing) words[bit / 32] |= (codes >> Tile::kBits * i & kMask) << bit % 32;
+        if (!packing) codes |= (words[bit / 32] >> bit % 32 & kMask) << Tile::kBits * i;
+      }
+      if (!packing) halves[half] = static_cast<uint16_t>(codes);
+    }
+  }
 };
+
+// Checks a relayout, has `walk` run its moves, and returns the view of its result.
+template <class Walk>
+Matrix relayout_by(const Matrix& from, Order to, std::byte* storage, const Walk& walk) {
+  if (from.order == to) return from;
+  check(from);
+  const bool packing = from.order == Order::canonical;
+  require(packing || to == Order::canonical, "order",
+          "must be canonical on one side of a relayout");
+  require(storage != from.data, "storage", "is the matrix itself");
+  const Matrix result = placed_at({from.encoding, to, from.rows, from.cols}, storage);
+  check(result);
+  const Descriptor& descriptor = describe(from.encoding);
+  const Sides sides{packing ? from : result, packing ? result : from, packing,
+                    from.cols / descriptor.block_weights};
+  switch (sides.packed.order) {
+    case Order::canonical: break;
+    case Order::block_major: walk(BlockMajorMoves{sides, descriptor.block_bytes / 2}); break;
+    case Order::panels: walk(PanelMoves{sides}); break;
+    case Order::tiles:
+      with_format(from.encoding, "matrix.encoding", [&]<Tiled F>(F) { walk(TileMoves<F>{sides}); });
+      break;
+  }
+  return result;
+}
 
 }  // namespace abba

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "kernels/layout/matrix.hpp"
+#include "kernels/formats/matrix.hpp"
 
 namespace abba::reference {
 

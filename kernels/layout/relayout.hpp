@@ -3,7 +3,7 @@
 // Moves a block-quantized matrix between canonical order and a kernel's. It happens once, at load.
 
 #include "kernels/common/views.hpp"
-#include "kernels/layout/matrix.hpp"
+#include "kernels/formats/matrix.hpp"
 
 namespace abba {
 

@@ -1,7 +1,7 @@
 #include "kernels/norm/norm.hpp"
 
 #include "kernels/common/require.hpp"
-#include "kernels/layout/encoding.hpp"
+#include "kernels/formats/encoding.hpp"
 
 namespace abba {
 

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "kernels/common/require.hpp"
-#include "kernels/layout/encoding.hpp"
+#include "kernels/formats/encoding.hpp"
 #include "kernels/norm/gated_head.hpp"
 #include "kernels/norm/norm.hpp"
 

@@ -4,7 +4,7 @@
 
 #include "kernels/common/activation.hpp"
 #include "kernels/common/memory.cuh"
-#include "kernels/layout/encoding.hpp"
+#include "kernels/formats/encoding.hpp"
 #include "kernels/norm/norm.hpp"
 
 namespace abba::cuda {

@@ -1,6 +1,6 @@
 #include "kernels/norm/reference.hpp"
 
-#include "kernels/layout/encoding.hpp"
+#include "kernels/formats/encoding.hpp"
 
 namespace abba::reference {
 

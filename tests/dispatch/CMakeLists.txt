@@ -4,5 +4,11 @@ target_compile_definitions(dispatch_tests PRIVATE
 add_dependencies(dispatch_tests abba abba-simulator)
 
 abba_test(production_tests SOURCES production_test.cpp PRIVATE abba_step)
-target_compile_definitions(production_tests PRIVATE
-  ABBA_FALLBACKS="${PROJECT_SOURCE_DIR}/variants/production/fallbacks.txt")
+target_include_directories(production_tests PRIVATE "${PROJECT_BINARY_DIR}/variants")
+
+set(compilers "${CMAKE_CXX_COMPILER}")
+if(ABBA_HAS_CUDA)
+  list(APPEND compilers "${CMAKE_CUDA_COMPILER}")
+endif()
+add_test(NAME Fingerprints.CoverAFunctionsOwnCode
+  COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/hasher/check" $<TARGET_FILE:abba_hasher> ${compilers})

@@ -2,10 +2,10 @@
 
 #include <gmock/gmock.h>
 
-#include <fstream>
-#include <sstream>
+#include <set>
 
 #include "decode/step/sites.hpp"
+#include "variants/catalogue.hpp"
 #include "variants/dispatch.hpp"
 
 namespace abba {
@@ -14,20 +14,14 @@ namespace {
 using table::Match;
 using testing::HasSubstr;
 
-// As "operation backend variant".
-std::set<std::string> listed_fallbacks() {
-  std::set<std::string> listed;
-  std::ifstream file(ABBA_FALLBACKS);
-  for (std::string line; std::getline(file, line);) {
-    std::istringstream words(line);
-    std::string operation, call, backend;
-    words >> operation >> call >> backend;
-    for (std::string name; words >> name;) {
-      listed.insert(fmt::format("{} {} {}", operation, backend, name));
-    }
-  }
-  return listed;
-}
+// The rows that the build writes for abba_default(), whose variants a production build holds.
+const struct {
+  Backend backend;
+  std::string_view name;
+  bool (*suits)(const Call&);
+} kListedDefaults[] = {
+#include "default.inc"
+};
 
 TEST(Production, EveryDefaultIsAListedFallback) {
   std::vector<Capabilities> devices{{}, {.avx512 = true}};
@@ -38,21 +32,40 @@ TEST(Production, EveryDefaultIsAListedFallback) {
                                  {Backend::cuda, 120, 170, 99 << 10}});
 #endif
   const auto cpu = open_device("cpu");
-  std::set<std::string> defaults;
+
   for (const std::string& preset : decode::preset_names()) {
     const decode::Model model = decode::load_model(preset);
     for (const int batch : {1, 2}) {
       for (const decode::Site& site : sites_of(*cpu, model, {.batch = batch, .context = 1})) {
         for (const Capabilities& device : devices) {
-          defaults.insert(fmt::format("{} {} {}", signature_of(site.call).operation,
-                                      device.backend == Backend::cpu ? "cpu" : "cuda",
-                                      default_variant(site.call, device).name));
+          const std::string& name = default_variant(site.call, device).name;
+          EXPECT_TRUE(std::ranges::any_of(kListedDefaults,
+                                          [&](const auto& listed) {
+                                            return listed.backend == device.backend &&
+                                                   listed.name == name && listed.suits(site.call);
+                                          }))
+              << name << " at " << site.name << " of " << preset << " needs an abba_default()";
         }
       }
     }
   }
-  for (const std::string& listed : listed_fallbacks()) defaults.erase(listed);
-  EXPECT_THAT(defaults, testing::IsEmpty()) << "add these to " << ABBA_FALLBACKS;
+}
+
+TEST(Fingerprints, DifferBetweenEncodingsAndBetweenTheKernelsOfAFile) {
+  std::set<std::string> seen;
+  for (const Variant& variant : all_variants()) {
+    EXPECT_TRUE(seen.insert(variant.fingerprint).second) << variant.name;
+  }
+  EXPECT_NE(fingerprint_of("cpu::norm_tree", "x"), fingerprint_of("cpu::gated_norm_serial", "x"));
+}
+
+TEST(Catalogue, TakesAProgramsOwnVariants) {
+  std::vector<Variant> own;
+  Family<Norm>(own, "norm/norm_cpu.cpp").add("mine", "tree-256", cpu::norm_tree, "leaves", 256);
+  ASSERT_EQ(own.size(), 1);
+  EXPECT_EQ(own[0].fingerprint, fingerprint_of("norm/norm_cpu.cpp", "mine", {{"leaves", 256}}));
+  EXPECT_TRUE(own[0].applies(Norm{}, {}));
+  EXPECT_FALSE(own[0].applies(Sample{}, {}));
 }
 
 class NormTable : public testing::Test {

@@ -12,6 +12,8 @@
 #include "kernels/layout/fixtures.hpp"
 #include "kernels/layout/reference.hpp"
 #include "kernels/layout/relayout.hpp"
+#include "kernels/layout/tiles.hpp"
+#include "variants/checks/cases.hpp"
 
 namespace abba {
 namespace {
@@ -93,7 +95,8 @@ RC_GTEST_PROP(Layouts, BlockMajorMovesWholeBlocksAndComesBack, (uint64_t seed)) 
 }
 
 RC_GTEST_PROP(Layouts, TilesKeepEveryWeightAndComeBack, (uint64_t seed)) {
-  const Encoding encoding = *rc::gen::element(Encoding::pq2_0, Encoding::affine4_f16);
+  const Encoding encoding =
+      *rc::gen::suchThat(rc::gen::elementOf(checks::computable_encodings()), tile::exists_for);
   Matrix shape{encoding, Order::canonical, *rc::gen::inRange(1, 50),
                *rc::gen::inRange(1, 6) * describe(encoding).block_weights};
   const Bytes canonical = random_bytes(shape, seed);
@@ -138,8 +141,7 @@ TEST(Weights, DecodeAsTheirFormatsSay) {
 }
 
 TEST(Weights, AreFilledWithTheMeanAndDeviationAskedFor) {
-  for (const Encoding encoding : {Encoding::f32, Encoding::f16, Encoding::bf16, Encoding::pq2_0,
-                                  Encoding::affine4_bf16, Encoding::affine4_f16}) {
+  for (const Encoding encoding : checks::computable_encodings()) {
     const Matrix shape{encoding, Order::canonical, 1, 1 << 16};
     Bytes bytes(storage_bytes(shape));
     const Matrix matrix = placed_at(shape, bytes.data());

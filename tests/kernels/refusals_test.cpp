@@ -64,7 +64,7 @@ class Valid {
 
 TEST(Refusals, Gemv) {
   using Operation = Gemv;
-  const Valid valid(ternary_gemv_cases(), "odd strides");
+  const Valid valid(gemv_cases(EncodingKind::ternary), "odd strides");
   EXPECT_REFUSED("matrix.cols", call.weights.cols = 100);
   EXPECT_REFUSED("matrix.rows", call.weights.rows = 0);
   EXPECT_REFUSED("matrix.data", call.weights.data += 1);
@@ -77,10 +77,11 @@ TEST(Refusals, Gemv) {
   EXPECT_REFUSED("y overflows", call.y.stride = kHuge);
   EXPECT_REFUSED("group_sums", call.group_sums = given<float>());
   EXPECT_REFUSED("cap", call.epilogue = Epilogue::soft_cap);
+  EXPECT_REFUSED("gate", (call.epilogue = Epilogue::none, call.gate = given<float>()));
 }
 
 TEST(Refusals, AGemvOfNoColumnsByTheVariantsThatItIsOffered) {
-  auto gemv = Valid(ternary_gemv_cases(), "one block").call<Gemv>();
+  auto gemv = Valid(gemv_cases(EncodingKind::ternary), "one block").call<Gemv>();
   gemv.weights.cols = 0;
   for (const Capabilities device : kCpuAndGpu) {
     for (const Variant* variant : variants_for(gemv, device)) {
@@ -91,7 +92,7 @@ TEST(Refusals, AGemvOfNoColumnsByTheVariantsThatItIsOffered) {
 
 TEST(Refusals, AffineGemv) {
   using Operation = Gemv;
-  const Valid valid(affine_gemv_cases(), "one block");
+  const Valid valid(gemv_cases(EncodingKind::affine), "one block");
   EXPECT_REFUSED("matrix.scales", call.weights.scales = nullptr);
   EXPECT_REFUSED("matrix.biases", call.weights.biases += 1);
   EXPECT_REFUSED("matrix.order", call.weights.order = Order::block_major);

@@ -18,9 +18,9 @@ struct Case {
 
 using Cases = std::vector<Case>;
 
-Cases ternary_gemv_cases();
-Cases dense_gemv_cases();
-Cases affine_gemv_cases();
+std::vector<Encoding> computable_encodings();
+
+Cases gemv_cases(EncodingKind kind);
 Cases norm_cases();
 Cases gated_norm_cases();
 Cases embed_cases();

@@ -30,7 +30,7 @@ class Layer {
     const Output branch = next(Scalar::f32);
     const Output normed = next(type);
     const Output residuals[] = {next(shape.residual), next(shape.residual)};
-    auto* sums = is_affine(encoding) ? static_cast<float*>(next(Scalar::f32).data) : nullptr;
+    auto* sums = sum_group_of(encoding) > 0 ? static_cast<float*>(next(Scalar::f32).data) : nullptr;
     inputs_ = {mixed, residuals[0]};
 
     const auto norm = [&](int side) {

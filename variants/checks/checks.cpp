@@ -5,16 +5,34 @@
 namespace abba {
 namespace checks {
 
-std::span<const Suite> suites() {
-  static constexpr auto kSuites = std::to_array<Suite>({
-      {"ternary_gemv", ternary_gemv_cases,
-       [](Checker& checker) { check_chains(checker, Encoding::pq2_0); }},
-      {"dense_gemv", dense_gemv_cases, nullptr},
-      {"affine_gemv", affine_gemv_cases,
-       [](Checker& checker) {
-         check_chains(checker, Encoding::affine4_bf16);
-         check_chains(checker, Encoding::affine4_f16);
-       }},
+std::vector<Encoding> computable_encodings() {
+  std::vector<Encoding> encodings;
+  for (const Descriptor& format : descriptors()) {
+    if (is_computable(format.encoding)) encodings.push_back(format.encoding);
+  }
+  return encodings;
+}
+
+namespace {
+
+template <EncodingKind kKind>
+Suite gemv_suite() {
+  return {gemv_operation_of(kKind), [] { return gemv_cases(kKind); },
+          [](Checker& checker) {
+            for (const Descriptor& format : descriptors()) {
+              if (format.kind == kKind && format.tile_bytes > 0) {
+                check_chains(checker, format.encoding);
+              }
+            }
+          }};
+}
+
+std::vector<Suite> suites_with_cases() {
+  std::vector<Suite> all{
+      gemv_suite<EncodingKind::ternary>(),
+      gemv_suite<EncodingKind::dense>(),
+      gemv_suite<EncodingKind::affine>(),
+      gemv_suite<EncodingKind::block>(),
       {"norm", norm_cases, nullptr},
       {"gated_norm", gated_norm_cases, nullptr},
       {"embed", embed_cases, nullptr},
@@ -26,7 +44,15 @@ std::span<const Suite> suites() {
       {"sample", sample_cases, nullptr},
       {"relayout", nullptr, check_relayout},
       {"fill", nullptr, check_fill},
-  });
+  };
+  std::erase_if(all, [](const Suite& suite) { return suite.cases && suite.cases().empty(); });
+  return all;
+}
+
+}  // namespace
+
+std::span<const Suite> suites() {
+  static const std::vector<Suite> kSuites = suites_with_cases();
   return kSuites;
 }
 

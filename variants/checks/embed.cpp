@@ -23,8 +23,7 @@ void build(Problem& problem, Embed& embed) {
 
 Cases embed_cases() {
   Cases cases;
-  for (const Encoding encoding : {Encoding::f32, Encoding::f16, Encoding::bf16, Encoding::pq2_0,
-                                  Encoding::affine4_bf16, Encoding::affine4_f16}) {
+  for (const Encoding encoding : computable_encodings()) {
     const auto shape = [&](int rows, int width, float scale, Scalar type, int padding) {
       const int cols = round_up(width, describe(encoding).block_weights);
       return Embed{.table = {encoding, Order::canonical, 50, cols, given<std::byte>()},

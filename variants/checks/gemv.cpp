@@ -11,6 +11,7 @@ struct Size {
   Epilogue epilogue;
   bool wide_output;  // fp32, and not the type of x
   int padding = 0;   // of the strides; an odd one puts each row at another alignment
+  bool given_gate = false;
 };
 
 // k is rounded up to the encoding's block.
@@ -21,6 +22,7 @@ constexpr auto kSizes = std::to_array<Size>({
     {"an odd k", 21, 203, 17, Epilogue::soft_cap, true},
     {"one weight", 1, 1, 3, Epilogue::none, true},
     {"many outputs", 275, 256, 3, Epilogue::gelu_gate, true},
+    {"a given gate", 37, 320, 17, Epilogue::silu_gate, false, 1, true},
     {"the small staging", 33, kSmallStaging, 8, Epilogue::gelu_gate, false},
     {"just past a wide window", 5, 8768, 3, Epilogue::silu_gate, true},
     {"the full staging", 17, kFullStaging, 3, Epilogue::none, true},
@@ -36,26 +38,47 @@ Gemv gemv_of(const Size& size, Encoding encoding, Scalar x_type) {
             .rows = size.rows,
             .epilogue = size.epilogue,
             .cap = size.epilogue == Epilogue::soft_cap ? 30.0F : 0.0F};
+  if (size.given_gate) gemv.gate = given<float>();
   if (gemv.gated()) gemv.up = gemv.weights;
   return gemv;
 }
 
-Cases cases_of(std::initializer_list<Encoding> encodings) {
-  Cases cases;
-  for (const Encoding encoding : encodings) {
-    for (const Size& size : kSizes) {
-      cases.push_back({size.note, gemv_of(size, encoding, scalar_of(encoding))});
+// `number` counts the encodings of its kind.
+void add_cases(Cases& cases, Encoding encoding, size_t number) {
+  for (size_t i = 0; i < kSizes.size(); ++i) {
+    Gemv gemv = gemv_of(kSizes[i], encoding, scalar_of(encoding));
+    // Each size has group sums in every other encoding that takes them.
+    const bool summed = sum_group_of(encoding) > 0 && i % 2 == number % 2;
+    if (summed) gemv.group_sums = given<float>();
+    cases.push_back({std::string(kSizes[i].note) + (summed ? ", with group sums" : ""), gemv});
+  }
+  const Size mixed{"x of another type", 18, 523, 3, Epilogue::silu_gate, false};
+  for (const Scalar type : {Scalar::f32, Scalar::f16, Scalar::bf16}) {
+    if (is_dense(encoding) && type != scalar_of(encoding)) {
+      cases.push_back({mixed.note, gemv_of(mixed, encoding, type)});
     }
   }
-  return cases;
+}
+
+// A gate repeats as the weights' rows do. Returns one period of each row.
+std::vector<float> add_gate(Problem& problem, Gemv& gemv, int period) {
+  const int outputs = gemv.weights.rows;
+  Array& gate = problem.each("gate", gemv.gate, Role::input, Scalar::f32, outputs);
+  std::vector<float> periods(int64_t{gemv.rows} * period);
+  for (float& value : periods) value = 2 * random_unit(problem.next_bits(), 0);
+  for (int64_t i = 0; i < int64_t{gemv.rows} * outputs; ++i) {
+    gate.set(i, periods[i / outputs * period + i % outputs % period]);
+  }
+  return periods;
 }
 
 void add_group_sums(Problem& problem, Gemv& gemv) {
-  const int groups = gemv.weights.cols / kAffineWeights;
+  const int group = sum_group_of(gemv.weights.encoding);
+  const int groups = gemv.weights.cols / group;
   Array& sums = problem.each("group_sums", gemv.group_sums, Role::input, Scalar::f32, groups);
   for (int64_t i = 0; i < int64_t{gemv.rows} * groups; ++i) {
-    const Input x = offset(gemv.x, i / groups * gemv.x.stride + i % groups * kAffineWeights);
-    sums.set(i, static_cast<float>(reference::sum(reference::load(x, kAffineWeights)).value));
+    const Input x = offset(gemv.x, i / groups * gemv.x.stride + i % groups * group);
+    sums.set(i, static_cast<float>(reference::sum(reference::load(x, group)).value));
   }
 }
 
@@ -73,31 +96,17 @@ void build(Problem& problem, Gemv& gemv) {
 
   Gemv one_period = gemv;
   one_period.weights.rows = period;
+  std::vector<float> gate;
+  if (gemv.gate != nullptr) one_period.gate = (gate = add_gate(problem, gemv, period)).data();
   expect_rows(problem.output("y", gemv.y), reference::result_of(one_period), gemv.weights.rows,
               gemv.y.stride);
 }
 
-Cases ternary_gemv_cases() { return cases_of({Encoding::pq2_0}); }
-
-Cases dense_gemv_cases() {
-  Cases cases = cases_of({Encoding::f32, Encoding::f16, Encoding::bf16});
-  const Size mixed{"x of another type", 18, 523, 3, Epilogue::silu_gate, false};
-  for (const Encoding encoding : {Encoding::f32, Encoding::f16, Encoding::bf16}) {
-    for (const Scalar type : {Scalar::f32, Scalar::f16, Scalar::bf16}) {
-      if (type != scalar_of(encoding))
-        cases.push_back({mixed.note, gemv_of(mixed, encoding, type)});
-    }
-  }
-  return cases;
-}
-
-Cases affine_gemv_cases() {
-  Cases cases = cases_of({Encoding::affine4_bf16, Encoding::affine4_f16});
-  // Each size has group sums in one of the two encodings.
-  for (size_t i = 0; i < kSizes.size(); ++i) {
-    Case& summed = cases[i + i % 2 * kSizes.size()];
-    summed.note += ", with group sums";
-    std::get<Gemv>(summed.shape).group_sums = given<float>();
+Cases gemv_cases(EncodingKind kind) {
+  Cases cases;
+  size_t number = 0;
+  for (const Descriptor& format : descriptors()) {
+    if (format.kind == kind) add_cases(cases, format.encoding, number++);
   }
   return cases;
 }

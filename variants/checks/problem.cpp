@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "kernels/formats/formats.hpp"
+
 namespace abba::checks {
 namespace {
 
@@ -100,9 +102,12 @@ int Problem::matrix(const std::string& name, Matrix& matrix, float deviation) {
     fill(plane(".biases", matrix.biases, scale_bytes(matrix)), 0, groups, scale, -7.5F * scale);
     return period;
   }
-  for (int64_t block = 0; block < count / kTernaryWeights; ++block) {
-    fill(data, block * kTernaryBytes / size_of(type), 1, deviation);
-  }
+  with_format(matrix.encoding, name, [&]<Quantized F>(F) {
+    const uint64_t seed = next_bits();
+    for (int64_t block = 0; block < count / F::kWeights; ++block) {
+      F::seed_scales(matrix, block, deviation * random_unit(seed, block));
+    }
+  });
   return period;
 }
 

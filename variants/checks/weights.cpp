@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "kernels/formats/tile.hpp"
 #include "kernels/layout/fixtures.hpp"
 #include "kernels/layout/reference.hpp"
-#include "kernels/layout/tiles.hpp"
 #include "variants/checks/checker.hpp"
 #include "variants/checks/text.hpp"
 
@@ -117,7 +117,8 @@ void check_relayout(Checker& checker) {
     for (const int blocks : {1, 3, 11}) {
       checker.record("relayout", "panels", text(rows, " rows of ", blocks, " blocks"),
                      [&] { return check_panels(device, rows, blocks); });
-      for (const Encoding encoding : {Encoding::pq2_0, Encoding::affine4_bf16}) {
+      for (const Encoding encoding : computable_encodings()) {
+        if (describe(encoding).tile_bytes == 0) continue;
         checker.record("relayout", "tiles",
                        text(rows, " rows of ", blocks, " blocks of ", describe(encoding).name),
                        [&] { return check_tiles(device, encoding, rows, blocks); });
@@ -127,8 +128,7 @@ void check_relayout(Checker& checker) {
 }
 
 void check_fill(Checker& checker) {
-  for (const Encoding encoding : {Encoding::f32, Encoding::f16, Encoding::bf16, Encoding::pq2_0,
-                                  Encoding::affine4_bf16, Encoding::affine4_f16}) {
+  for (const Encoding encoding : computable_encodings()) {
     const Descriptor& descriptor = describe(encoding);
     for (const int rows : {1, 1031}) {
       const Matrix shape{encoding, Order::canonical, rows, 3 * descriptor.block_weights};

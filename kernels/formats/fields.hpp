@@ -1,0 +1,73 @@
+#pragma once
+
+// Reading and writing a block's fields, on the host and on the device alike. Blocks are aligned to
+// two bytes.
+
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#include "kernels/common/scalar.hpp"
+
+#if defined(__F16C__) && !defined(__CUDACC__)
+#include <immintrin.h>
+#endif
+
+namespace abba {
+
+ABBA_PORTABLE float float_of_bits(uint32_t bits) {
+  float value = 0;
+  memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
+// A little-endian word of 16, 32 or 64 bits.
+template <class Word>
+ABBA_PORTABLE Word word_at(const std::byte* at) {
+  Word word = 0;
+#ifdef __CUDA_ARCH__
+  for (int i = 0; i < static_cast<int>(sizeof word) / 2; ++i) {
+    word |= static_cast<Word>(reinterpret_cast<const uint16_t*>(at)[i]) << 16 * i;
+  }
+#else
+  memcpy(&word, at, sizeof word);
+#endif
+  return word;
+}
+
+// A 16-bit floating-point value.
+template <Scalar kType>
+ABBA_PORTABLE float half_at(const std::byte* at) {
+  const auto bits = word_at<uint16_t>(at);
+  if (kType == Scalar::bf16) return float_of_bits(uint32_t{bits} << 16);
+#ifdef __CUDA_ARCH__
+  float value;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+  return value;
+#elif defined(__F16C__) && !defined(__CUDACC__)
+  return _cvtsh_ss(bits);
+#else
+  return load_scalar(at, kType, 0);
+#endif
+}
+
+// Rounds to nearest, ties to even. A Matrix is a view for reading, so its pointers are const even
+// while it is being made.
+template <Scalar kType>
+ABBA_PORTABLE void put_value(const std::byte* at, float value) {
+  auto* to = const_cast<std::byte*>(at);
+#ifdef __CUDA_ARCH__
+  if constexpr (kType == Scalar::f32) {
+    *reinterpret_cast<float*>(to) = value;
+  } else if constexpr (kType == Scalar::f16) {
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(*reinterpret_cast<uint16_t*>(to)) : "f"(value));
+  } else {
+    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(*reinterpret_cast<uint16_t*>(to)) : "f"(value));
+  }
+#else
+  store_scalar(to, kType, 0, value);
+#endif
+}
+
+}  // namespace abba

@@ -1,0 +1,64 @@
+#pragma once
+
+// What variants.cmake has no room for: where the tensor-core variants apply. These are inline, so
+// that a production build links only the kernels that its own variants name.
+
+#include "kernels/chain/chain.hpp"
+#include "kernels/formats/tile.hpp"
+#include "variants/call.hpp"
+
+#ifdef ABBA_HAS_CUDA
+
+namespace abba::cuda {
+
+inline bool fits_any_batch(Gemv gemv, const Capabilities& device,
+                           int64_t (*shared_bytes)(const Gemv&, int), int size) {
+  gemv.rows = kMaxRows;
+  return shared_bytes(gemv, size) <= device.shared_bytes;
+}
+
+inline bool direct_fits(const Gemv& gemv, const Capabilities& device, int tiles) {
+  return (tiles > 1 || !gemv.gated()) &&
+         fits_any_batch(gemv, device, tiled_direct_shared_bytes, tiles);
+}
+
+inline bool bulk_fits(const Gemv& gemv, const Capabilities& device, int tiles) {
+  return device.architecture >= 90 && (tiles > 1 || !gemv.gated()) &&
+         fits_any_batch(gemv, device, tiled_bulk_shared_bytes, tiles);
+}
+
+// Only where a round more would need more stages; otherwise it is `bulk`.
+inline bool ring_fits(const Gemv& gemv, const Capabilities& device, int rounds) {
+  return device.architecture >= 90 &&
+         fits_any_batch(gemv, device, tiled_ring_shared_bytes, rounds) &&
+         tiled_ring_shared_bytes(gemv, rounds) < tiled_ring_shared_bytes(gemv, rounds + 1);
+}
+
+inline bool dense_tensor_fits(const Gemv& gemv, const Capabilities& device, int warps) {
+  return gemv.x.type == scalar_of(gemv.weights.encoding) &&
+         fits_any_batch(gemv, device, dense_tensor_shared_bytes, warps);
+}
+
+// Alone, a chained variant is a chain of one link, or else the kernel whose bits it has.
+
+inline bool gemv_chains(const Gemv& gemv, const Capabilities& device) {
+  Link link{.gemv = gemv};
+  link.gemv.rows = 1;
+  return can_chain({&link, 1}, device) && direct_fits(gemv, device, 2);
+}
+
+inline void chained_gemv(const Gemv& gemv, Queue queue) {
+  const Link link{.gemv = gemv};
+  gemv.rows == 1 ? run_chain({&link, 1}, nullptr, queue) : tiled_direct(gemv, queue, 2);
+}
+
+// Only quantized GEMVs chain, and each of those reads f16 or is given group sums.
+inline bool norm_chains(const Norm& norm, const Capabilities& device) {
+  const Gemv reader{.weights = {Encoding::pq2_0, Order::tiles, tile::kRows, kMaxChainedNorm}};
+  return norm.width <= kMaxChainedNorm && gemv_chains(reader, device) &&
+         (norm.y.type == Scalar::f16 || norm.group_sums != nullptr);
+}
+
+}  // namespace abba::cuda
+
+#endif

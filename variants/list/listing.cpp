@@ -1,0 +1,63 @@
+#include "variants/list/listing.hpp"
+
+#include <optional>
+#include <sstream>
+
+#include "variants/fingerprint.hpp"
+
+namespace abba {
+namespace {
+
+std::optional<Encoding> encoding_of(const Call& call) {
+  if (const auto* gemv = std::get_if<Gemv>(&call)) return gemv->weights.encoding;
+  if (const auto* embed = std::get_if<Embed>(&call)) return embed->table.encoding;
+  return std::nullopt;
+}
+
+// A kernel that is written for one encoding has no instance for each.
+std::string code_for(std::string_view functions, Encoding encoding) {
+  std::istringstream names{std::string(functions)};
+  std::string code;
+  for (std::string name; names >> name;) {
+    const std::string instance = name + '<' + std::to_string(static_cast<int>(encoding)) + '>';
+    code.append(has_code(instance) ? instance : name).append(" ");
+  }
+  return code;
+}
+
+Variant variant_of(const Listing& listing, std::optional<Encoding> encoding) {
+  Variant variant{.name = std::string(listing.name),
+                  .backend = listing.backend,
+                  .numerics = std::string(listing.numerics),
+                  .order = listing.order,
+                  .chained = listing.chained,
+                  .run = listing.run};
+  if (!listing.parameter.empty()) variant.parameters.emplace(listing.parameter, listing.value);
+  variant.fingerprint = fingerprint_of(encoding ? code_for(listing.code, *encoding) : listing.code,
+                                       listing.name, variant.parameters);
+  variant.applies = [listing, encoding](const Call& call, const Capabilities& device) {
+    return device.backend == listing.backend && encoding_of(call) == encoding &&
+           listing.applies(call, device);
+  };
+  return variant;
+}
+
+}  // namespace
+
+std::vector<Variant> variants_of(std::span<const Listing> listings) {
+  std::vector<Variant> variants;
+  for (const Listing& listing : listings) {
+    if (listing.reads == nullptr) {
+      variants.push_back(variant_of(listing, std::nullopt));
+      continue;
+    }
+    for (const Descriptor& format : descriptors()) {
+      if (listing.reads(format) && (listing.order != Order::tiles || format.tile_bytes > 0)) {
+        variants.push_back(variant_of(listing, format.encoding));
+      }
+    }
+  }
+  return variants;
+}
+
+}  // namespace abba

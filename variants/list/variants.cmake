@@ -1,0 +1,200 @@
+# Every variant. The catalogue, the defaults and a production build's subset all follow from this
+# list; cmake/abba-catalogue.cmake says what its commands take.
+#
+# Where a variant applies never depends on the number of rows, so one plan serves any batch and a
+# prompt. The conditions are C++, and the longer ones are in conditions.hpp.
+
+abba_call(Norm rms add_rms add_rms_h)
+abba_call(GatedNorm gated_rms)
+abba_call(Embed embed_rows)
+abba_call(Translate translate)
+abba_call(PoolWrite pool_write)
+abba_call(Attention attention)
+abba_call(DeltaNet delta_net)
+abba_call(Sample sample)
+
+set(wider "call.weights.cols > value")
+set(packed "is_contiguous(call, call.out_layout)")
+
+# ---- CPU
+
+abba_kernel(cpu Gemv ternary_staged SOURCES gemv/ternary_cpu.cpp KINDS ternary PARAMETER window)
+abba_variant(full simd 1073741824)
+abba_variant(chunked-256 simd 256 WHERE ${wider})
+abba_variant(chunked-2048 simd 2048 WHERE ${wider})
+abba_variant(chunked-4096 simd 4096 WHERE ${wider})
+abba_variant(chunked-8704 simd 8704 WHERE ${wider})
+abba_kernel(cpu Gemv ternary_lookup SOURCES gemv/ternary_lookup_cpu.cpp KINDS ternary ORDER panels
+            PARAMETER panels IF_DEFINED __x86_64__ WHERE device.avx512)
+abba_variant(lookup-2 lookup 2)
+abba_variant(lookup-4 lookup 4)
+abba_kernel(cpu Gemv ternary_digits SOURCES gemv/ternary_digits_cpu.cpp KINDS ternary ORDER panels
+            PARAMETER panels IF_DEFINED __x86_64__)
+abba_variant(digits-2 digits 2)
+abba_variant(digits-4 digits 4)
+abba_kernel(cpu Gemv gemv_strips SOURCES gemv/strips_cpu.cpp KINDS dense affine block
+            PARAMETER strip)
+abba_variant(strip-2 simd 2)
+abba_variant(strip-4 simd 4)
+abba_default(cpu Gemv lookup-4 strip-4 full)
+abba_plain(cpu Gemv full)
+
+abba_kernel(cpu Norm norm_tree SOURCES norm/norm_cpu.cpp PARAMETER leaves)
+abba_variant(tree-256 tree-256 256)
+abba_variant(tree-1024 tree-1024 1024)
+abba_kernel(cpu Norm norm_folded_tree SOURCES norm/norm_cpu.cpp)
+abba_variant(tree-1024-on-256 tree-1024)
+abba_default(cpu Norm tree-256)
+abba_plain(cpu Norm tree-1024)
+
+abba_kernel(cpu GatedNorm gated_norm_serial SOURCES norm/norm_cpu.cpp)
+abba_variant(serial simd)
+abba_kernel(cpu GatedNorm gated_norm_threaded SOURCES norm/norm_cpu.cpp)
+abba_variant(threaded simd)
+abba_default(cpu GatedNorm serial)
+
+abba_kernel(cpu Embed embed_serial SOURCES embed/embed_cpu.cpp KINDS dense affine ternary block)
+abba_variant(serial exact)
+abba_kernel(cpu Embed embed_threaded SOURCES embed/embed_cpu.cpp KINDS dense affine ternary block)
+abba_variant(threaded exact)
+abba_default(cpu Embed serial)
+
+abba_kernel(cpu Translate translate_flat SOURCES translate/translate_cpu.cpp WHERE ${packed})
+abba_variant(flat exact)
+abba_kernel(cpu Translate translate_strided SOURCES translate/translate_cpu.cpp)
+abba_variant(strided exact)
+abba_default(cpu Translate strided)
+abba_plain(cpu Translate flat)
+
+abba_kernel(cpu PoolWrite pool_write_fused SOURCES pool_write/pool_write_cpu.cpp)
+abba_variant(fused simd)
+abba_kernel(cpu PoolWrite pool_write_split SOURCES pool_write/pool_write_cpu.cpp)
+abba_variant(split simd)
+abba_default(cpu PoolWrite fused)
+abba_plain(cpu PoolWrite split)
+
+abba_kernel(cpu Attention attention_by_head SOURCES attention/attention_cpu.cpp)
+abba_variant(by-head simd)
+abba_kernel(cpu Attention attention_by_group SOURCES attention/attention_cpu.cpp)
+abba_variant(by-group simd)
+abba_kernel(cpu Attention attention_runs SOURCES attention/runs_cpu.cpp PARAMETER splits)
+abba_variant(runs-64 runs-64 64)
+abba_default(cpu Attention runs-64)
+
+abba_kernel(cpu DeltaNet delta_net_panels SOURCES delta_net/delta_net_cpu.cpp PARAMETER panel)
+abba_variant(panel-8 simd 8)
+abba_variant(panel-32 simd 32)
+abba_default(cpu DeltaNet panel-32)
+
+abba_kernel(cpu Sample sample_parts SOURCES sample/sample_cpu.cpp PARAMETER parts)
+abba_variant(parts-1 exact 1)
+abba_variant(parts-64 exact 64)
+abba_default(cpu Sample parts-1)
+
+# ---- CUDA
+
+set(tiled KINDS ternary affine block ORDER tiles)
+
+abba_kernel(cuda Gemv ternary_staged SOURCES gemv/ternary_staged.cu KINDS ternary PARAMETER window)
+abba_variant(full scalar kFullStaging WHERE "call.weights.cols <= value")
+abba_variant(small-k scalar kSmallStaging WHERE "call.weights.cols <= value")
+abba_variant(chunked-2048 scalar 2048 WHERE ${wider})
+abba_variant(chunked-4096 scalar 4096 WHERE "call.weights.cols > 8192")
+abba_variant(chunked-8704 scalar 8704 WHERE ${wider})
+abba_kernel(cuda Gemv ternary_pipelined SOURCES gemv/ternary_staged.cu KINDS ternary
+            PARAMETER window)
+abba_variant(pipelined-2048 scalar 2048 WHERE ${wider})
+abba_kernel(cuda Gemv tiled_direct SOURCES gemv/tiled.cu ${tiled} PARAMETER tiles
+            WHERE "direct_fits(call, device, value)")
+abba_variant(tensor-1 tensor 1)
+abba_variant(tensor-2 tensor 2)
+abba_variant(tensor-4 tensor 4)
+abba_kernel(cuda Gemv tiled_bulk SOURCES gemv/tiled.cu ${tiled} PARAMETER tiles
+            WHERE "bulk_fits(call, device, value)")
+abba_variant(tensor-bulk-1 tensor 1)
+abba_variant(tensor-bulk-2 tensor 2)
+abba_kernel(cuda Gemv tiled_ring SOURCES gemv/tiled.cu ${tiled} PARAMETER rounds
+            WHERE "ring_fits(call, device, value)")
+abba_variant(tensor-ring-1 tensor 1)
+abba_variant(tensor-ring-2 tensor 2)
+abba_kernel(cuda Gemv chained_gemv CHAINED CODE run_chain tiled_direct
+            SOURCES chain/chain.cu gemv/tiled.cu ${tiled} WHERE "gemv_chains(call, device)")
+abba_variant(tensor-chained tensor)
+abba_kernel(cuda Gemv gemv_strips SOURCES gemv/strips.cu KINDS dense affine block PARAMETER strip)
+abba_variant(strip-2 scalar 2)
+abba_variant(strip-4 scalar 4)
+abba_kernel(cuda Gemv dense_tensor SOURCES gemv/dense_tensor.cu KINDS dense
+            FORMATS "format.block_bytes == 2" PARAMETER warps
+            WHERE "dense_tensor_fits(call, device, value)")
+abba_variant(tensor-warps-4 tensor 4)
+abba_variant(tensor-warps-8 tensor 8)
+abba_variant(tensor-warps-16 tensor 16)
+abba_default(cuda Gemv tensor-chained tensor-bulk-1 tensor-bulk-2 tensor-1 WHERE "call.rows <= 1")
+# With many rows the traffic is in x, which more tiles a block share.
+abba_default(cuda Gemv tensor-2 tensor-1 tensor-warps-16 tensor-warps-8 strip-2)
+abba_plain(cuda Gemv full)
+
+abba_kernel(cuda Norm norm_tree SOURCES norm/norm.cu PARAMETER threads)
+abba_variant(tree-256 tree-256 256)
+abba_variant(tree-1024 tree-1024 1024)
+abba_kernel(cuda Norm norm_folded_tree SOURCES norm/norm.cu)
+abba_variant(tree-1024-on-256 tree-1024)
+# In a chain, its code is covered by the fingerprint of the GEMV that it feeds.
+abba_kernel(cuda Norm norm_tree CHAINED SOURCES norm/norm.cu chain/chain.cu gemv/tiled.cu
+            PARAMETER threads WHERE "norm_chains(call, device)")
+abba_variant(tree-1024-chained tree-1024 1024)
+abba_default(cuda Norm tree-1024-chained WHERE "call.rows == 1")
+abba_default(cuda Norm tree-1024)
+abba_plain(cuda Norm tree-1024)
+
+abba_kernel(cuda GatedNorm gated_norm SOURCES norm/gated_norm.cu PARAMETER threads)
+abba_variant(threads-256 warp 256)
+abba_variant(threads-1024 warp 1024)
+abba_default(cuda GatedNorm threads-256)
+abba_plain(cuda GatedNorm threads-1024)
+
+abba_kernel(cuda Embed embed_rows SOURCES embed/embed.cu KINDS dense affine ternary block
+            PARAMETER threads)
+abba_variant(threads-256 exact 256)
+abba_variant(threads-1024 exact 1024)
+abba_kernel(cuda Embed embed_rows SOURCES embed/embed.cu ${tiled} PARAMETER threads)
+abba_variant(tiles-256 exact 256)
+# In tiles, an embedding shares its memory with a head that is tied to it.
+abba_default(cuda Embed tiles-256 threads-256)
+abba_plain(cuda Embed threads-1024)
+
+abba_kernel(cuda Translate translate_flat SOURCES translate/translate.cu WHERE ${packed})
+abba_variant(flat exact)
+abba_kernel(cuda Translate translate_strided SOURCES translate/translate.cu)
+abba_variant(strided exact)
+abba_default(cuda Translate strided)
+abba_plain(cuda Translate flat)
+
+abba_kernel(cuda PoolWrite pool_write_fused SOURCES pool_write/pool_write.cu)
+abba_variant(fused block)
+abba_kernel(cuda PoolWrite pool_write_split SOURCES pool_write/pool_write.cu)
+abba_variant(split block)
+abba_default(cuda PoolWrite fused)
+abba_plain(cuda PoolWrite split)
+
+set(tensor_attention SOURCES attention/tensor.cu attention/merge.cu PARAMETER splits
+    WHERE "call.pool.head_dim % 64 == 0")
+abba_kernel(cuda Attention attention_scalar SOURCES attention/scalar.cu attention/merge.cu
+            PARAMETER splits)
+abba_variant(scalar-16 scalar-16 16)
+abba_variant(scalar-64 scalar-64 64)
+abba_kernel(cuda Attention attention_tensor ${tensor_attention})
+abba_variant(tensor-64 tensor-64 64)
+abba_kernel(cuda Attention attention_tensor_ahead ${tensor_attention})
+abba_variant(tensor-64-ahead tensor-64 64)
+abba_default(cuda Attention tensor-64-ahead scalar-64)
+
+abba_kernel(cuda DeltaNet delta_net_sliced SOURCES delta_net/delta_net.cu PARAMETER registers)
+abba_variant(registers-56 sliced 56)
+abba_variant(registers-128 sliced 128)
+abba_default(cuda DeltaNet registers-56)
+
+abba_kernel(cuda Sample sample_parts SOURCES sample/sample.cu PARAMETER parts)
+abba_variant(parts-1 exact 1)
+abba_variant(parts-64 exact 64)
+abba_default(cuda Sample parts-64)
