@@ -4,8 +4,10 @@ find_package(nlohmann_json 3.11 REQUIRED)
 abba_library(abba_model
   SOURCES mapped_file.cpp  # Alone, so that the fuzzers can link another in its place.
   UNIT
-    assemble.cpp checkpoint.cpp config.cpp config_rope.cpp gguf_file.cpp gguf_model.cpp
-    model.cpp presets.cpp rope.cpp safetensors.cpp seeded.cpp settings.cpp
-    tensor_table.cpp
+    architecture.cpp assemble.cpp checkpoint.cpp config.cpp config_layers.cpp config_rope.cpp
+    gguf_file.cpp gguf_model.cpp model.cpp presets.cpp rope.cpp safetensors.cpp seeded.cpp
+    settings.cpp tensor_table.cpp
+    architectures/gemma4.cpp architectures/llama.cpp architectures/qwen3.cpp
+    architectures/qwen35.cpp
   PUBLIC abba_formats
   PRIVATE fmt::fmt $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

@@ -1,8 +1,8 @@
 #include "decode/model/assemble.hpp"
 
-#include <algorithm>
 #include <cmath>
 
+#include "decode/model/architecture.hpp"
 #include "kernels/common/require.hpp"
 
 namespace abba::decode {
@@ -32,10 +32,10 @@ void check(const DeltaNetShape& shape) {
 
 template <class Shape>
 void check_or_clear(const Model& model, Mixer mixer, Shape& shape) {
-  if (std::ranges::find(model.layers, mixer, &Layer::mixer) == model.layers.end()) {
-    shape = {};
-  } else {
+  if (model.has(mixer)) {
     check(shape);
+  } else {
+    shape = {};
   }
 }
 
@@ -60,7 +60,7 @@ void fill_attention(Model& model, int index, WeightSource& source) {
   layer.k = source.matrix(Part::k, index, keys, model.hidden);
   if (!shape.keys_as_values) layer.v = source.matrix(Part::v, index, keys, model.hidden);
   layer.out = source.matrix(Part::attention_out, index, model.hidden, queries);
-  if (model.architecture == Architecture::llama) return;
+  if (!rules_of(model.architecture).qk_norm) return;
   layer.q_norm = source.vector(Part::q_norm, index, shape.head_dim);
   layer.k_norm = source.vector(Part::k_norm, index, shape.head_dim);
 }
@@ -93,7 +93,7 @@ void fill_layer(Model& model, int index, WeightSource& source) {
   layer.gate = source.matrix(Part::gate, index, model.ffn, model.hidden);
   layer.up = source.matrix(Part::up, index, model.ffn, model.hidden);
   layer.down = source.matrix(Part::down, index, model.hidden, model.ffn);
-  if (model.architecture != Architecture::gemma4) return;
+  if (!rules_of(model.architecture).post_norms) return;
   layer.mixer_post_norm = source.vector(Part::mixer_post_norm, index, model.hidden);
   layer.ffn_post_norm = source.vector(Part::ffn_post_norm, index, model.hidden);
   layer.output_scale = source.vector(Part::output_scale, index, 1).front();
@@ -108,15 +108,22 @@ void check_head_dim(int head_dim) {
 
 Model assemble(Model outline, WeightSource& source) {
   Model model = std::move(outline);
+  const ArchitectureRules& rules = rules_of(model.architecture);
+  model.activation = rules.activation;
+  model.attention.output_gate = rules.output_gate;
   check_dimensions(model);
   model.embedding = source.matrix(Part::embedding, 0, model.vocabulary, model.hidden);
-  if (model.architecture == Architecture::gemma4) {
+  if (rules.scaled_embedding) {
     model.embedding_scale = round_to(scalar_of(model.embedding.matrix.encoding),
                                      std::sqrt(static_cast<float>(model.hidden)));
   }
   for (int index = 0; index < std::ssize(model.layers); ++index) fill_layer(model, index, source);
   model.final_norm = source.vector(Part::final_norm, 0, model.hidden);
   if (source.has_head()) model.head = source.matrix(Part::head, 0, model.vocabulary, model.hidden);
+  // A bf16 MLX model carries its residual in bf16, as it does in MLX. Gemma's is scaled in place.
+  if (model.layers.front().down.matrix.encoding == Encoding::affine4_bf16 && !rules.post_norms) {
+    model.residual_type = Scalar::bf16;
+  }
   return model;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// The one place that knows which tensors an architecture has, and their shapes. Each kind of file
+// The one place that knows the shape of each tensor of a model. Each kind of file
 // gives an outline of the model and a source to draw the tensors from.
 
 #include <vector>

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <set>
 
-#include "decode/model/assemble.hpp"
+#include "decode/model/architecture.hpp"
 #include "decode/model/config.hpp"
 #include "decode/model/safetensors.hpp"
 #include "kernels/common/require.hpp"
@@ -40,36 +40,20 @@ std::string find_prefix(const TensorTable& tensors) {
   refuse_tensor("model.embed_tokens.weight", "is missing");
 }
 
-// The name of a layer's part. A matrix's name lacks its ".weight".
-std::string_view name_in_layer(Part part, bool gemma) {
-  switch (part) {
-    case Part::mixer_norm: return "input_layernorm.weight";
-    case Part::mixer_post_norm: return "post_attention_layernorm.weight";
-    case Part::ffn_norm:
-      return gemma ? "pre_feedforward_layernorm.weight" : "post_attention_layernorm.weight";
-    case Part::ffn_post_norm: return "post_feedforward_layernorm.weight";
-    case Part::output_scale: return "layer_scalar";
-    case Part::gate: return "mlp.gate_proj";
-    case Part::up: return "mlp.up_proj";
-    case Part::down: return "mlp.down_proj";
-    case Part::q: return "self_attn.q_proj";
-    case Part::k: return "self_attn.k_proj";
-    case Part::v: return "self_attn.v_proj";
-    case Part::q_norm: return "self_attn.q_norm.weight";
-    case Part::k_norm: return "self_attn.k_norm.weight";
-    case Part::attention_out: return "self_attn.o_proj";
-    case Part::qkv: return "linear_attn.in_proj_qkv";
-    case Part::z: return "linear_attn.in_proj_z";
-    case Part::a: return "linear_attn.in_proj_a";
-    case Part::b: return "linear_attn.in_proj_b";
-    case Part::convolution: return "linear_attn.conv1d.weight";
-    case Part::decay: return "linear_attn.A_log";
-    case Part::dt_bias: return "linear_attn.dt_bias";
-    case Part::gated_norm: return "linear_attn.norm.weight";
-    case Part::delta_net_out: return "linear_attn.out_proj";
-    default: throw std::logic_error("not a part of a layer");
-  }
-}
+// A matrix's name lacks its ".weight".
+constexpr auto kUsualCheckpointNames = std::to_array<PartName>({
+    {Part::mixer_norm, "input_layernorm.weight"},
+    {Part::ffn_norm, "post_attention_layernorm.weight"},
+    {Part::gate, "mlp.gate_proj"},
+    {Part::up, "mlp.up_proj"},
+    {Part::down, "mlp.down_proj"},
+    {Part::q, "self_attn.q_proj"},
+    {Part::k, "self_attn.k_proj"},
+    {Part::v, "self_attn.v_proj"},
+    {Part::q_norm, "self_attn.q_norm.weight"},
+    {Part::k_norm, "self_attn.k_norm.weight"},
+    {Part::attention_out, "self_attn.o_proj"},
+});
 
 class CheckpointSource final : public WeightSource {
  public:
@@ -120,9 +104,8 @@ class CheckpointSource final : public WeightSource {
     if (part == Part::head) return head_;
     if (part == Part::embedding) return prefix_ + "embed_tokens";
     if (part == Part::final_norm) return prefix_ + "norm.weight";
-    const bool gemma = config_.outline.architecture == Architecture::gemma4;
     return prefix_ + "layers." + std::to_string(layer) + "." +
-           std::string(name_in_layer(part, gemma));
+           std::string(name_of(part, rules_.checkpoint_names, kUsualCheckpointNames));
   }
 
   // MLX's converter moves the convolution's axes when it adds the 1 to Qwen3.5's norms, whether it
@@ -137,7 +120,7 @@ class CheckpointSource final : public WeightSource {
   }
 
   [[nodiscard]] bool is_stored_less_one(Part part) const {
-    if (config_.outline.architecture != Architecture::qwen35 || from_mlx_) return false;
+    if (!rules_.norms_less_one || from_mlx_) return false;
     return part == Part::mixer_norm || part == Part::ffn_norm || part == Part::final_norm ||
            part == Part::q_norm || part == Part::k_norm;
   }
@@ -163,6 +146,7 @@ class CheckpointSource final : public WeightSource {
   }
 
   const Config& config_;
+  const ArchitectureRules& rules_ = rules_of(config_.outline.architecture);
   TensorTable tensors_;
   std::string prefix_;
   std::string head_;

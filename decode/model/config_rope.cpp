@@ -35,13 +35,15 @@ void read_yarn(const Settings& config, const Settings& parameters, Rope& rope) {
   }
 }
 
-Rope read_parameters(const Settings& config, const Settings& parameters,
-                     Architecture architecture) {
-  const bool partial = architecture == Architecture::qwen35;
+}  // namespace
+
+Rope read_rope(const Settings& config, const Settings& parameters,
+               std::optional<double> usual_fraction) {
   Rope rope;
   rope.theta = parameters.positive("rope_theta", config.positive("rope_theta", rope.theta));
-  rope.fraction = parameters.positive("partial_rotary_factor",
-                                      config.positive("partial_rotary_factor", partial ? 0.25 : 1));
+  rope.fraction =
+      parameters.positive("partial_rotary_factor",
+                          config.positive("partial_rotary_factor", usual_fraction.value_or(1)));
   const std::string type = parameters.text("rope_type", parameters.text("type", "default"));
   if (type == "linear") {
     rope.factor = parameters.positive("factor");
@@ -57,34 +59,17 @@ Rope read_parameters(const Settings& config, const Settings& parameters,
                                        "; abba supports default, linear, llama3, yarn and "
                                        "proportional");
   }
-  if (rope.fraction != 1 && !partial && rope.scaling != Rope::Scaling::proportional) {
+  if (rope.fraction != 1 && !usual_fraction && rope.scaling != Rope::Scaling::proportional) {
     parameters.reject("partial_rotary_factor", "is set, but this architecture turns whole heads");
   }
   return rope;
 }
 
-// Gemma has a set of parameters for each kind of layer.
-Rope read_gemma_rope(const Settings& config, Mixer mixer) {
-  const bool local = mixer == Mixer::local_attention;
-  config.forbid("rope_scaling", "one scaling for all of Gemma's layers");
-  if (!config.has("rope_parameters")) {
-    if (local) return {};
-    return {.scaling = Rope::Scaling::proportional, .theta = 1e6, .fraction = 0.25};
-  }
-  const Settings kinds = config.section("rope_parameters");
-  const std::string_view kind = local ? "sliding_attention" : "full_attention";
-  if (!kinds.has(kind)) kinds.reject(kind, "is missing");
-  return read_parameters(config, kinds.section(kind), Architecture::gemma4);
-}
-
-}  // namespace
-
-Rope read_rope(const Settings& config, Architecture architecture, Mixer mixer) {
-  if (architecture == Architecture::gemma4) return read_gemma_rope(config, mixer);
+Settings rope_parameters(const Settings& config) {
   Settings parameters = config.section("rope_scaling");
   if (parameters.keys().empty()) parameters = config.section("rope_parameters");
   parameters.forbid("full_attention", "RoPE parameters by kind of layer outside Gemma");
-  return read_parameters(config, parameters, architecture);
+  return parameters;
 }
 
 }  // namespace abba::decode

@@ -1,12 +1,17 @@
 #pragma once
 
-#include "decode/model/model.hpp"
+#include <optional>
+
 #include "decode/model/rope.hpp"
 #include "decode/model/settings.hpp"
 
 namespace abba::decode {
 
-// The RoPE of one kind of layer, from `rope_parameters` or the older `rope_scaling`.
-Rope read_rope(const Settings& config, Architecture architecture, Mixer mixer);
+// One set of RoPE `parameters`. An architecture that turns part of a head gives its usual fraction.
+Rope read_rope(const Settings& config, const Settings& parameters,
+               std::optional<double> usual_fraction = {});
+
+// The one set of a whole model: `rope_parameters`, or the older `rope_scaling`.
+Settings rope_parameters(const Settings& config);
 
 }  // namespace abba::decode

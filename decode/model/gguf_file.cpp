@@ -5,6 +5,7 @@
 #include <cstring>
 #include <map>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "kernels/common/require.hpp"
 
@@ -108,16 +109,16 @@ Entry read_entry(Cursor& cursor) {
 }
 
 std::optional<Encoding> encoding_of(uint32_t type) {
-  switch (type) {
-    case 0: return Encoding::f32;
-    case 1: return Encoding::f16;
-    case 30: return Encoding::bf16;
-    case kSharedTernaryType:
-    case 142: return Encoding::pq2_0;
-    default: return std::nullopt;
+  if (type == kSharedTernaryType) return Encoding::pq2_0;
+  for (const Descriptor& format : descriptors()) {
+    if (std::cmp_equal(format.gguf_type, type) && is_computable(format.encoding)) {
+      return format.encoding;
+    }
   }
+  return std::nullopt;
 }
 
+// For messages, which also name types that abba has never heard of.
 std::string type_name(uint32_t type) {
   static const std::map<uint32_t, std::string_view> kNames = {
       {0, "F32"},     {1, "F16"},      {2, "Q4_0"},   {3, "Q4_1"},    {6, "Q5_0"},

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "decode/model/assemble.hpp"
+#include "decode/model/architecture.hpp"
 #include "decode/model/gguf_file.hpp"
 #include "decode/model/rope.hpp"
 #include "kernels/common/require.hpp"
@@ -13,37 +13,32 @@ namespace {
 
 std::string block_prefix(int layer) { return "blk." + std::to_string(layer) + "."; }
 
-std::string_view name_in_block(Part part, bool hybrid) {
-  switch (part) {
-    case Part::mixer_norm: return "attn_norm.weight";
-    case Part::ffn_norm: return hybrid ? "post_attention_norm.weight" : "ffn_norm.weight";
-    case Part::gate: return "ffn_gate.weight";
-    case Part::up: return "ffn_up.weight";
-    case Part::down: return "ffn_down.weight";
-    case Part::q: return "attn_q.weight";
-    case Part::k: return "attn_k.weight";
-    case Part::v: return "attn_v.weight";
-    case Part::q_norm: return "attn_q_norm.weight";
-    case Part::k_norm: return "attn_k_norm.weight";
-    case Part::attention_out: return "attn_output.weight";
-    case Part::qkv: return "attn_qkv.weight";
-    case Part::z: return "attn_gate.weight";
-    case Part::a: return "ssm_alpha.weight";
-    case Part::b: return "ssm_beta.weight";
-    case Part::convolution: return "ssm_conv1d.weight";
-    case Part::decay: return "ssm_a";
-    case Part::dt_bias: return "ssm_dt.bias";
-    case Part::gated_norm: return "ssm_norm.weight";
-    case Part::delta_net_out: return "ssm_out.weight";
-    default: throw std::logic_error("not a part of a Qwen layer");
-  }
+constexpr auto kUsualGgufNames = std::to_array<PartName>({
+    {Part::mixer_norm, "attn_norm.weight"},
+    {Part::ffn_norm, "ffn_norm.weight"},
+    {Part::gate, "ffn_gate.weight"},
+    {Part::up, "ffn_up.weight"},
+    {Part::down, "ffn_down.weight"},
+    {Part::q, "attn_q.weight"},
+    {Part::k, "attn_k.weight"},
+    {Part::v, "attn_v.weight"},
+    {Part::q_norm, "attn_q_norm.weight"},
+    {Part::k_norm, "attn_k_norm.weight"},
+    {Part::attention_out, "attn_output.weight"},
+});
+
+std::string gguf_tensor_name(const ArchitectureRules& rules, Part part, int layer) {
+  if (part == Part::embedding) return "token_embd.weight";
+  if (part == Part::head) return "output.weight";
+  if (part == Part::final_norm) return "output_norm.weight";
+  return block_prefix(layer).append(name_of(part, rules.gguf_names, kUsualGgufNames));
 }
 
 // The converter has already added the 1 to the norms and taken -exp(A_log).
 class GgufSource final : public WeightSource {
  public:
-  GgufSource(TensorTable& tensors, Architecture architecture)
-      : tensors_(tensors), hybrid_(architecture == Architecture::qwen35) {}
+  GgufSource(TensorTable& tensors, const ArchitectureRules& rules)
+      : tensors_(tensors), rules_(rules) {}
 
   [[nodiscard]] bool has_head() const override { return tensors_.has(name(Part::head, 0)); }
 
@@ -59,15 +54,24 @@ class GgufSource final : public WeightSource {
 
  private:
   [[nodiscard]] std::string name(Part part, int layer) const {
-    if (part == Part::embedding) return "token_embd.weight";
-    if (part == Part::head) return "output.weight";
-    if (part == Part::final_norm) return "output_norm.weight";
-    return block_prefix(layer) + std::string(name_in_block(part, hybrid_));
+    return gguf_tensor_name(rules_, part, layer);
   }
 
   TensorTable& tensors_;
-  bool hybrid_;
+  const ArchitectureRules& rules_;
 };
+
+const ArchitectureRules& read_gguf_architecture(const Settings& metadata) {
+  const std::string name = metadata.text("general.architecture");
+  std::vector<std::string_view> known;
+  for (const ArchitectureRules* rules : kArchitectures) {
+    if (rules->gguf_name.empty()) continue;
+    if (rules->gguf_name == name) return *rules;
+    known.push_back(rules->gguf_name);
+  }
+  metadata.reject("general.architecture",
+                  "is " + quote(name) + "; abba reads " + list_in_words(known) + " GGUF files");
+}
 
 // In what follows, `prefix` is the architecture's name and a dot, with which its keys begin.
 
@@ -90,7 +94,7 @@ void refuse_other_gguf_features(const Settings& metadata, const std::string& pre
           "is not supported");
 }
 
-Rope read_rope(const Settings& metadata, const std::string& prefix, int head_dim) {
+Rope read_gguf_rope(const Settings& metadata, const std::string& prefix, int head_dim) {
   const std::string scaling = prefix + "rope.scaling.";
   Rope rope;
   rope.theta = metadata.positive(prefix + "rope.freq_base", rope.theta);
@@ -127,8 +131,7 @@ AttentionShape read_gguf_attention(const Settings& metadata, const std::string& 
     metadata.reject(attention + "value_length", "differs from the key length");
   }
   shape.scale = 1 / std::sqrt(static_cast<float>(shape.head_dim));
-  shape.output_gate = model.architecture == Architecture::qwen35;
-  apply_rope(read_rope(metadata, prefix, shape.head_dim), shape);
+  apply_rope(read_gguf_rope(metadata, prefix, shape.head_dim), shape);
   shape.rope_gain *= static_cast<float>(metadata.positive(prefix + "rope.scaling.attn_factor", 1));
   return shape;
 }
@@ -146,21 +149,22 @@ DeltaNetShape read_gguf_delta_net(const Settings& metadata, const std::string& p
           .tiled_heads = true};
 }
 
-Model read_outline(const GgufFile& file, const std::string& prefix, int layers) {
+Model read_outline(const GgufFile& file, const ArchitectureRules& rules, const std::string& prefix,
+                   int layers) {
   const Settings& metadata = file.metadata;
-  const bool hybrid = prefix == "qwen35.";
   Model model;
-  model.architecture = hybrid ? Architecture::qwen35 : Architecture::qwen3;
+  model.architecture = rules.architecture;
   model.hidden = metadata.count(prefix + "embedding_length");
   model.ffn = metadata.count(prefix + "feed_forward_length");
   model.vocabulary =
       narrow<int>(file.tensors.at("token_embd.weight").shape.front(), "the vocabulary size");
   model.eps = static_cast<float>(metadata.positive(prefix + "attention.layer_norm_rms_epsilon"));
   model.attention = read_gguf_attention(metadata, prefix, model);
-  if (hybrid) model.delta_net = read_gguf_delta_net(metadata, prefix);
+  if (rules.delta_net) model.delta_net = read_gguf_delta_net(metadata, prefix);
   model.layers.resize(layers);
-  for (int i = 0; hybrid && i < layers; ++i) {
-    if (file.tensors.has(block_prefix(i) + "ssm_a")) model.layers[i].mixer = Mixer::delta_net;
+  for (int i = 0; rules.delta_net && i < layers; ++i) {
+    if (file.tensors.has(gguf_tensor_name(rules, Part::decay, i)))
+      model.layers[i].mixer = Mixer::delta_net;
   }
   return model;
 }
@@ -179,21 +183,17 @@ void refuse_leftovers(const TensorTable& tensors, int layers, int blocks) {
 Model load_gguf(const std::filesystem::path& path) {
   const auto mapping = std::make_shared<const MappedFile>(path);
   GgufFile file = read_gguf(*mapping);
-  const std::string architecture = file.metadata.text("general.architecture");
-  if (architecture != "qwen3" && architecture != "qwen35") {
-    file.metadata.reject("general.architecture",
-                         "is " + quote(architecture) + "; abba reads qwen3 and qwen35 GGUF files");
-  }
-  const std::string prefix = architecture + ".";
+  const ArchitectureRules& rules = read_gguf_architecture(file.metadata);
+  const std::string prefix = std::string(rules.gguf_name) + ".";
   refuse_other_gguf_features(file.metadata, prefix);
   const int blocks = file.metadata.count(prefix + "block_count");
   require_within(blocks, 1, kMaxLayers, prefix + "block_count");
   const int layers = blocks - file.metadata.count(prefix + "nextn_predict_layers", 0);
   require(layers > 0, prefix + "nextn_predict_layers", "leaves no layer to decode with");
 
-  Model outline = read_outline(file, prefix, layers);
+  Model outline = read_outline(file, rules, prefix, layers);
   outline.mappings.push_back(mapping);
-  GgufSource source(file.tensors, outline.architecture);
+  GgufSource source(file.tensors, rules);
   Model model = assemble(std::move(outline), source);
   refuse_leftovers(file.tensors, layers, blocks);
   return model;

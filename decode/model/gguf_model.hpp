@@ -6,7 +6,7 @@
 
 namespace abba::decode {
 
-// A GGUF file of llama.cpp's `qwen3` or `qwen35` architecture.
+// A GGUF file of an architecture that has a `gguf_name`.
 Model load_gguf(const std::filesystem::path& path);
 
 }  // namespace abba::decode

@@ -3,6 +3,7 @@
 // A model as the decode step needs it, whatever file or preset it came from. Readers settle each
 // format's conventions here: the step sees plain norm weights, decay rates and RoPE frequencies.
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -13,6 +14,7 @@
 namespace abba::decode {
 
 enum class Architecture { llama, qwen3, qwen35, gemma4 };
+enum class Activation { silu, gelu_tanh };  // of the feed-forward gate
 
 // A canonical [outputs][inputs] matrix in host memory, at any alignment. With a null `matrix.data`
 // the weights are made on the device from `seed`, with mean 0 and standard deviation `deviation`.
@@ -76,6 +78,8 @@ struct Model {
   int ffn = 0;
   int vocabulary = 0;
   float eps = 1e-6F;
+  Activation activation = Activation::silu;
+  Scalar residual_type = Scalar::f32;
   float embedding_scale = 1;
   float logit_cap = 0;  // logits = cap * tanh(z / cap); 0 is none
   AttentionShape attention, local_attention;
@@ -85,6 +89,10 @@ struct Model {
   std::vector<float> final_norm;
   std::vector<Layer> layers;
   std::vector<std::shared_ptr<const void>> mappings;  // keep the weights' memory alive
+
+  [[nodiscard]] bool has(Mixer mixer) const {
+    return std::ranges::count(layers, mixer, &Layer::mixer) > 0;
+  }
 };
 
 // A preset's name, a config.json (seeded weights), a checkpoint folder or a GGUF file. The result

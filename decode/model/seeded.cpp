@@ -3,7 +3,7 @@
 #include <cmath>
 #include <random>
 
-#include "decode/model/assemble.hpp"
+#include "decode/model/architecture.hpp"
 #include "kernels/common/require.hpp"
 
 namespace abba::decode {
@@ -22,7 +22,7 @@ class SeededSource final : public WeightSource {
  public:
   explicit SeededSource(const Config& config)
       : config_(config),
-        gemma_(config.outline.architecture == Architecture::gemma4),
+        rules_(rules_of(config.outline.architecture)),
         mixer_gain_(inverse_root(static_cast<int>(config.outline.layers.size()))),
         ffn_gain_(config.tied ? kTiedFfnGain * mixer_gain_ : mixer_gain_) {}
 
@@ -32,8 +32,8 @@ class SeededSource final : public WeightSource {
     require_multiple(cols, describe(config_.encoding).block_weights,
                      "the width of a quantized matrix");
     float deviation = inverse_root(cols);
-    if (part == Part::embedding && !gemma_) deviation = 1;  // Gemma multiplies by sqrt(hidden)
-    if (!gemma_) {  // Gemma's branches end in a norm, which sets their size instead
+    if (part == Part::embedding && !rules_.scaled_embedding) deviation = 1;
+    if (!rules_.post_norms) {  // which would set the size of a branch instead
       if (part == Part::attention_out || part == Part::delta_net_out) deviation *= mixer_gain_;
       if (part == Part::down) deviation *= ffn_gain_;
     }
@@ -75,7 +75,7 @@ class SeededSource final : public WeightSource {
   // ever. Random signs hide it.
   std::vector<float> final_norm(int size) {
     if (!config_.tied) return around(1, size);
-    std::vector<float> weights = around(gemma_ ? 1 : inverse_root(size), size);
+    std::vector<float> weights = around(rules_.scaled_embedding ? 1 : inverse_root(size), size);
     for (float& weight : weights) weight = random_() % 2 == 0 ? weight : -weight;
     return weights;
   }
@@ -88,7 +88,7 @@ class SeededSource final : public WeightSource {
   }
 
   const Config& config_;
-  bool gemma_;
+  const ArchitectureRules& rules_;
   float mixer_gain_;
   float ffn_gain_;
   std::mt19937_64 random_;

@@ -59,11 +59,15 @@ Weights TensorTable::take_matrix(const std::string& name, int rows, int cols) {
 
 std::vector<float> TensorTable::take_floats(const std::string& name, const Shape& shape) {
   const Tensor& tensor = take(name, shape);
-  if (!tensor.encoding || !is_dense(*tensor.encoding)) refuse_type(name, tensor);
-  const Scalar type = scalar_of(*tensor.encoding);
-  std::vector<float> values(element_count(name, shape));
-  for (int64_t i = 0; i < std::ssize(values); ++i) {
-    values[i] = load_scalar(tensor.bytes.data(), type, i);
+  if (!tensor.encoding) refuse_type(name, tensor);
+  // Blocks do not straddle rows, so all of them are one row too.
+  const Matrix row{.encoding = *tensor.encoding,
+                   .rows = 1,
+                   .cols = narrow<int>(element_count(name, shape), "the size of " + quote(name)),
+                   .data = tensor.bytes.data()};
+  std::vector<float> values(row.cols);
+  for (int i = 0; i < row.cols; ++i) {
+    values[i] = static_cast<float>(weight_at(row, 0, i));
     if (!std::isfinite(values[i])) refuse_tensor(name, "holds a value that is not finite");
   }
   return values;

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "decode/model/gguf_file.hpp"
 #include "tests/model/files.hpp"
 
 namespace abba::decode {
@@ -125,6 +126,28 @@ TEST_F(Gguf, ReadsQwen35AsTheConverterLeftIt) {
                                    weight_at(layer.out.matrix, 0, 0), layer.convolution[0],
                                    layer.decay[0], layer.dt_bias[0], layer.gated_norm[0]}),
               testing::ElementsAre(1, 14, 15, 16, 17, 18, 19, 20, -21, 22, 23));
+}
+
+TEST_F(Gguf, TakesMatricesAndVectorsInEveryEncodingThatHasKernels) {
+  constexpr int kWidth = 256;  // whole blocks of any encoding
+  for (const Descriptor& format : descriptors()) {
+    if (format.gguf_type < 0) continue;
+    SCOPED_TRACE(format.name);
+    const std::string row(size_t{kWidth} / format.block_weights * format.block_bytes, '\x31');
+    const std::string type = std::to_string(format.gguf_type);
+    const MappedFile file(
+        write("a.gguf", gguf_file(json::object(), {{"m", {type, {2, kWidth}, row + row}},
+                                                   {"v", {type, {kWidth}, row}}})));
+    TensorTable table = read_gguf(file).tensors;
+    if (!is_computable(format.encoding)) {
+      EXPECT_THROW(table.take_matrix("m", 2, kWidth), std::invalid_argument);
+      continue;
+    }
+    const Matrix matrix = table.take_matrix("m", 2, kWidth).matrix;
+    EXPECT_EQ(matrix.encoding, format.encoding);
+    EXPECT_EQ(table.take_floats("v", {kWidth}).back(),
+              static_cast<float>(weight_at(matrix, 1, kWidth - 1)));
+  }
 }
 
 TEST_F(Gguf, HonoursYarn) {
