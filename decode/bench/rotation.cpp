@@ -84,7 +84,7 @@ decode::Schedule Rotation::schedule(const Variant& variant, bool overlap) const 
   decode::Schedule schedule{.queue = device_.queue()};
   schedule.queue.overlap = overlap;
   for (const Call& call : calls_) {
-    schedule.tasks.push_back({variant.name, [&](Queue queue) { variant.run(call, queue); }});
+    schedule.tasks.push_back({{variant.name}, [&](Queue queue) { variant.run(call, queue); }});
   }
   return schedule;
 }

@@ -16,7 +16,8 @@ int64_t size_of_all(std::initializer_list<Input> views) {
 int64_t moved(const Gemv& gemv) {
   Matrix weights = gemv.weights;
   weights.order = Order::canonical;
-  const int64_t row = weights.cols * size_of_all({gemv.x}) + weights.rows * size_of_all({gemv.y});
+  const int64_t row =
+      weights.cols * size_of_all({gemv.x}) + weights.rows * size_of_all({gemv.y, {gemv.gate}});
   return (gemv.gated() ? 2 : 1) * storage_bytes(weights) + gemv.rows * row;
 }
 

@@ -49,8 +49,10 @@ void State::allocate_activations(int rows) {
   };
   Activations& a = activations;
   a.residuals = {floats(model_.hidden), floats(model_.hidden)};
-  a.normed = floats(model_.hidden);
-  a.group_sums = floats(model_.hidden / kAffineWeights);
+  for (Activations::Normed& normed : a.normed) {
+    normed = {floats(model_.hidden), floats(model_.hidden / kAffineWeights)};
+  }
+  a.gate = floats(model_.ffn);
   a.projected = floats(projected);
   a.heads = floats(mixed);
   a.mixed = floats(mixed);

@@ -12,13 +12,17 @@ namespace abba::decode {
 
 // Each has room for every row of a pass, in fp32.
 struct Activations {
+  struct Normed {
+    std::span<float> values, group_sums;
+  };
+
   std::array<std::span<float>, 2> residuals;  // in turn, as a chain cannot add in place
-  std::span<float> normed;                    // what a norm gives the next projection
-  std::span<float> group_sums;                // of `normed`
-  std::span<float> projected;                 // what the mixer reads
-  std::span<float> heads;                     // DeltaNet's output before its gated norm
-  std::span<float> mixed;                     // what the mixer's or the FFN's last projection reads
-  std::span<float> branch;                    // and what it gives the residual
+  std::array<Normed, 3> normed;  // what a norm gives the next projections, in up to every Scalar
+  std::span<float> gate;         // the FFN's gate projection, where it has a launch of its own
+  std::span<float> projected;    // what the mixer reads
+  std::span<float> heads;        // DeltaNet's output before its gated norm
+  std::span<float> mixed;        // what the mixer's or the FFN's last projection reads
+  std::span<float> branch;       // and what it gives the residual
   std::span<uint16_t> queries, pool_write_scratch;
   std::span<float> attention_scratch;
   std::span<uint64_t> sample_scratch;

@@ -1,7 +1,7 @@
 #pragma once
 
-// A model's weights on a device. Matrices are grouped in banks, one for each role in a layer. A
-// bank is made in the order that a plan needs, and has a second order only while plans need both.
+// A model's weights on a device. Matrices are grouped in banks, one for each site that reads them.
+// A bank is made in the order that a plan needs, and has a second order only while plans need both.
 
 #include <map>
 #include <memory>

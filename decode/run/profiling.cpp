@@ -4,15 +4,18 @@
 
 namespace abba::decode {
 
-void add_bytes(std::vector<sdk::KernelProfile>& kernels, const Schedule& schedule,
-               std::span<const int> starts) {
+void add_sites_and_bytes(std::vector<sdk::KernelProfile>& kernels, const Schedule& schedule,
+                         std::span<const int> starts) {
   auto next = schedule.launches.begin();
   for (const Task& task : schedule.tasks) {
-    const auto end = next + 1 + std::ranges::count(task.site, '+');
+    const auto end = next + std::ssize(task.sites);
     const Schedule part{.launches = {std::exchange(next, end), end}};
-    const auto kernel = std::ranges::find(kernels, task.site, &sdk::KernelProfile::site);
-    if (kernel != kernels.end()) {
-      kernel->bytes = kernel->bytes.value_or(0) + bytes_moved(part, starts);
+    const std::string name = task.name();
+    const auto first = std::ranges::find(kernels, name, &sdk::KernelProfile::site);
+    if (first == kernels.end()) continue;
+    first->bytes = first->bytes.value_or(0) + bytes_moved(part, starts);
+    for (sdk::KernelProfile& kernel : kernels) {
+      if (task.sites.size() > 1 && kernel.site == name) kernel.sites = task.sites;
     }
   }
 }
@@ -29,7 +32,8 @@ double time_alone(Runtime& runtime, Device& device, const Schedule& schedule,
   for (; std::ssize(alone.tasks) < least_launches; ++passes) {
     for (const Launch& launch : schedule.launches) {
       if (launch.site != site) continue;
-      alone.tasks.push_back({site, [&](Queue queue) { launch.variant->run(launch.call, queue); }});
+      alone.tasks.push_back(
+          {{site}, [&](Queue queue) { launch.variant->run(launch.call, queue); }});
     }
   }
   const auto launch_all = runtime.compile(alone);

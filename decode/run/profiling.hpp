@@ -6,9 +6,10 @@
 
 namespace abba::decode {
 
-// Gives each site's bytes to the first of its kernels. `starts` is as for bytes_moved().
-void add_bytes(std::vector<sdk::KernelProfile>& kernels, const Schedule& schedule,
-               std::span<const int> starts);
+// Lists the sites of each fused kernel, and gives a task's bytes to the first of its kernels.
+// `starts` is as for bytes_moved().
+void add_sites_and_bytes(std::vector<sdk::KernelProfile>& kernels, const Schedule& schedule,
+                         std::span<const int> starts);
 
 // The seconds of a pass's calls at `site`, with nothing between them and none chained to another.
 double time_alone(Runtime& runtime, Device& device, const Schedule& schedule,

@@ -20,14 +20,14 @@ cudaDeviceProp current_properties() {
 }
 
 void run_in_range(const Task& task, Queue queue) {
-  const profiler::NvtxRange range(task.site);
+  const profiler::NvtxRange range(task.name());
   task.run(queue);
 }
 
 std::function<void()> instantiate(const Schedule& schedule, profiler::Tracer* tracer) {
   return executable_of(schedule, [&](const Task& task) {
     run_in_range(task, schedule.queue);
-    if (tracer != nullptr) tracer->mark(cuda::stream_of(schedule.queue), task.site);
+    if (tracer != nullptr) tracer->mark(cuda::stream_of(schedule.queue), task.name());
   });
 }
 
@@ -123,7 +123,7 @@ class CudaRuntime final : public Runtime {
       rewind();
       std::set<std::string> seen;
       for (const Task& task : schedule.tasks) {
-        if (seen.insert(task.site).second) run_in_range(task, device_.queue());
+        if (seen.insert(task.name()).second) run_in_range(task, device_.queue());
       }
     });
     if (reading.missing.empty() && reading.kernels.size() != kernels.size()) {

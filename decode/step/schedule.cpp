@@ -1,33 +1,47 @@
 #include "decode/step/schedule.hpp"
 
-#include <algorithm>
+#include <fmt/ranges.h>
 
-#include "decode/step/tasks.hpp"
+#include "decode/step/fusion.hpp"
 
 namespace abba::decode {
 namespace {
 
-const Variant* choose(const Operation& operation, const Plan& plan, const Capabilities& device) {
-  if (!plan.contains(operation.site)) return &default_variant(operation.call, device);
-  const std::string& name = plan.at(operation.site);
-  for (const Variant* variant : variants_for(operation.call, device)) {
-    if (variant->name == name) return variant;
-  }
-  refuse("site " + operation.site, "has no variant " + name);
+std::span<const Operation> members_of(const Operation& operation) {
+  return operation.members.empty() ? std::span(&operation, 1) : std::span(operation.members);
 }
 
-void bind_weights(Launch& launch, const Operation& operation, const WeightStore::Lease& lease) {
-  const auto bound = [&](const WeightRef& weights) {
-    return lease.at({weights.bank, launch.variant->order})->matrices.at(weights.index);
-  };
-  if (!operation.weights) return;
-  if (auto* embed = std::get_if<Embed>(&launch.call)) {
-    embed->table = bound(*operation.weights);
-    return;
+WeightStore::Lease lease_weights(std::span<const Operation> operations, WeightStore& weights) {
+  std::set<WeightStore::Key> wanted;
+  for (const Operation& operation : operations) {
+    for (const Operation& member : members_of(operation)) {
+      for (const Operand& operand : member.weights) {
+        wanted.emplace(weights.matrix(member.bank_of(operand), operand.parts).bank,
+                       member.variant->order);
+      }
+    }
   }
-  auto& gemv = std::get<Gemv>(launch.call);
-  gemv.weights = bound(*operation.weights);
-  if (operation.up) gemv.up = bound(*operation.up);
+  return weights.lease(wanted);
+}
+
+Call with_weights(const Operation& operation, WeightStore& weights,
+                  const WeightStore::Lease& lease) {
+  Call call = operation.call;
+  for (const Operand& operand : operation.weights) {
+    const WeightRef matrix = weights.matrix(operation.bank_of(operand), operand.parts);
+    operand.field(call) =
+        lease.at({matrix.bank, operation.variant->order})->matrices.at(matrix.index);
+  }
+  return call;
+}
+
+std::function<void(Queue)> runner_of(const Operation& operation, const std::vector<Call>& calls) {
+  if (operation.run_members) {
+    return [run = operation.run_members, calls](Queue queue) { run(calls, queue); };
+  }
+  return [variant = operation.variant, call = calls.front()](Queue queue) {
+    variant->run(call, queue);
+  };
 }
 
 int64_t bytes_of(const Call& call, std::span<const int> starts) {
@@ -52,25 +66,23 @@ int64_t bytes_of(const Call& call, std::span<const int> starts) {
 
 }  // namespace
 
-Schedule schedule_of(const Pass& pass, const Plan& plan, WeightStore& weights, const State& state) {
-  const StepChoices choices = step_choices_of(plan);
-  const Device& device = weights.device();
-  const auto operations = operations_of(pass, weights, state, choices.fuse_delta_norm);
-  Schedule schedule{.queue = {device.queue().stream, choices.overlap, choices.max_shared}};
+std::string Task::name() const { return fmt::format("{}", fmt::join(sites, "+")); }
 
-  std::map<std::string, const Variant*> chosen;
-  std::set<WeightStore::Key> wanted;
+Schedule schedule_of(const Pass& pass, const Plan& plan, WeightStore& weights, const State& state) {
+  const Device& device = weights.device();
+  const std::vector<Operation> operations =
+      fuse(operations_of(pass, weights, state), &plan, {device.capabilities(), state.activations});
+  Schedule schedule{.queue = queue_of(device, plan), .weights = lease_weights(operations, weights)};
   for (const Operation& operation : operations) {
-    const Variant*& variant = chosen[operation.site];
-    if (variant == nullptr) variant = choose(operation, plan, device.capabilities());
-    if (operation.weights) wanted.emplace(operation.weights->bank, variant->order);
+    std::vector<std::string> sites;
+    std::vector<Call> calls;
+    for (const Operation& member : members_of(operation)) {
+      sites.push_back(member.site);
+      calls.push_back(with_weights(member, weights, schedule.weights));
+      schedule.launches.push_back({member.site, member.variant, calls.back()});
+    }
+    schedule.tasks.push_back({std::move(sites), runner_of(operation, calls)});
   }
-  schedule.weights = weights.lease(wanted);
-  for (const Operation& operation : operations) {
-    schedule.launches.push_back({operation.site, chosen.at(operation.site), operation.call});
-    bind_weights(schedule.launches.back(), operation, schedule.weights);
-  }
-  schedule.tasks = tasks_of(schedule.launches, device.capabilities(), state);
   return schedule;
 }
 

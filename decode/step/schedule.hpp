@@ -13,10 +13,13 @@ struct Launch {
   Call call;
 };
 
-// What a back end runs: one launch, or several chained.
+// What a back end runs: one launch, or several consecutive ones as one kernel.
 struct Task {
-  std::string site;  // of a chain, its sites with '+' between
+  std::vector<std::string> sites;  // of each of its launches
   std::function<void(Queue)> run;
+
+  // For profiles and NVTX ranges: its sites, with '+' between.
+  [[nodiscard]] std::string name() const;
 };
 
 struct Schedule {

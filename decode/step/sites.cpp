@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "decode/step/fusion.hpp"
+
 namespace abba::decode {
 
 std::string identity_of(const Model& model) {
@@ -21,10 +23,15 @@ Pass main_pass(const Cell& cell) {
 
 std::vector<Site> sites_of(WeightStore& weights, const State& state) {
   std::vector<Site> sites;
-  for (const Operation& operation : operations_of(main_pass(state.cell), weights, state, false)) {
+  const FusionTarget target{weights.device().capabilities(), state.activations};
+  for (const Operation& operation :
+       fuse(operations_of(main_pass(state.cell), weights, state), nullptr, target)) {
+    std::vector<std::string> banks;
+    for (const Operand& operand : operation.weights) {
+      banks.push_back(weights.matrix(operation.bank_of(operand), operand.parts).bank);
+    }
     if (std::ranges::count(sites, operation.site, &Site::name) > 0) continue;
-    sites.push_back(
-        {operation.site, operation.call, operation.weights ? operation.weights->bank : ""});
+    sites.push_back({operation.site, operation.call, std::move(banks)});
   }
   return sites;
 }
@@ -36,21 +43,21 @@ std::vector<Site> sites_of(Device& device, const Model& model, const Cell& cell)
 
 std::vector<StepSite> step_sites_of(const Model& model, const Capabilities& device) {
   std::vector<StepSite> sites;
-  if (model.delta_net.value_heads > 0)
-    sites.push_back({"delta_fusion", {"split", "fused"}, "fused"});
+  for (const Fusion* fusion : kFusions) {
+    if (fusion->decider != Fusion::Decider::plan || !fusion->offered(model)) continue;
+    sites.push_back({std::string(fusion->site), {kSplit, kFused}, kFused});
+  }
   if (device.architecture >= 90) {
     sites.push_back({"launch", {"serial", "overlapped", "overlapped-max-shared"}, "overlapped"});
   }
   return sites;
 }
 
-StepChoices step_choices_of(const Plan& plan) {
-  const auto chosen = [&](const std::string& site) {
-    return plan.contains(site) ? plan.at(site) : "";
-  };
-  return {.fuse_delta_norm = chosen("delta_fusion") == "fused",
-          .overlap = chosen("launch").starts_with("overlapped"),
-          .max_shared = chosen("launch") == "overlapped-max-shared"};
+Queue queue_of(const Device& device, const Plan& plan) {
+  const std::string launch = plan.contains("launch") ? plan.at("launch") : "serial";
+  return {.stream = device.queue().stream,
+          .overlap = launch.starts_with("overlapped"),
+          .max_shared = launch == "overlapped-max-shared"};
 }
 
 }  // namespace abba::decode

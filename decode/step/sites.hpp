@@ -2,7 +2,6 @@
 
 // The places in a step where a plan chooses.
 
-#include <map>
 #include <string>
 #include <vector>
 
@@ -10,13 +9,11 @@
 
 namespace abba::decode {
 
-using Plan = std::map<std::string, std::string>;  // site to variant
-
 // A site that runs an operation, with its first call.
 struct Site {
   std::string name;
   Call call;
-  std::string bank;  // of its weights, if it has any
+  std::vector<std::string> banks;  // of its weights
 };
 
 // A site that shapes the step itself. No choice there changes a bit.
@@ -24,12 +21,6 @@ struct StepSite {
   std::string name;
   std::vector<std::string> variants;  // the first is `plain`'s
   std::string default_variant;
-};
-
-struct StepChoices {
-  bool fuse_delta_norm = false;
-  bool overlap = false;
-  bool max_shared = false;
 };
 
 // Results are filed under it. Unlike models can have one name, such as "checkpoint-500".
@@ -44,7 +35,7 @@ std::vector<Site> sites_of(WeightStore& weights, const State& state);
 std::vector<Site> sites_of(Device& device, const Model& model, const Cell& cell);
 
 std::vector<StepSite> step_sites_of(const Model& model, const Capabilities& device);
-// `plan` names a variant for each of the model's step sites.
-StepChoices step_choices_of(const Plan& plan);
+// The device's queue, in the mode that `plan` gives the site "launch".
+Queue queue_of(const Device& device, const Plan& plan);
 
 }  // namespace abba::decode

@@ -14,11 +14,44 @@ struct Source {
   float* group_sums = nullptr;
 };
 
-// The type that `parts` take their input in. Quantized weights insist; dense ones accept any.
-Scalar input_type(const Parts& parts) {
-  const auto quantized = std::ranges::find_if(
-      parts, [](const Weights* part) { return !is_dense(part->matrix.encoding); });
-  return scalar_of((quantized != parts.end() ? *quantized : parts.front())->matrix.encoding);
+// A norm's result, once in each type that its readers insist on.
+using Normed = std::vector<Source>;
+
+// Quantized weights insist on the type of their input; dense ones accept any.
+bool insists(const Weights* reader) { return !is_dense(reader->matrix.encoding); }
+Scalar input_type(const Weights* reader) { return scalar_of(reader->matrix.encoding); }
+
+std::vector<Scalar> input_types(const Parts& readers) {
+  std::vector<Scalar> types;
+  for (const Weights* reader : readers) {
+    const Scalar type = input_type(reader);
+    if (insists(reader) && std::ranges::count(types, type) == 0) types.push_back(type);
+  }
+  if (types.empty()) types.push_back(input_type(readers.front()));
+  return types;
+}
+
+// Whether `reader` reads the `index`th result of a norm, which has that type.
+bool reads(const Weights* reader, size_t index, Scalar type) {
+  return insists(reader) ? input_type(reader) == type : index == 0;
+}
+
+// A norm sums groups of one size only.
+bool takes_group_sums(const Weights* reader) {
+  return sum_group_of(reader->matrix.encoding) == kAffineWeights;
+}
+
+Epilogue gate_epilogue(Activation activation) {
+  switch (activation) {
+    case Activation::silu: return Epilogue::silu_gate;
+    case Activation::gelu_tanh: return Epilogue::gelu_gate;
+  }
+  throw std::logic_error("not an activation");
+}
+
+Matrix shape_of(const Weights& weights) {
+  const Matrix& matrix = weights.matrix;
+  return {.encoding = matrix.encoding, .rows = matrix.rows, .cols = matrix.cols};
 }
 
 Parts mixer_inputs(const Layer& layer) {
@@ -28,13 +61,12 @@ Parts mixer_inputs(const Layer& layer) {
 
 class Step {
  public:
-  Step(const Pass& pass, WeightStore& store, const State& state, bool fuse_delta_norm)
+  Step(const Pass& pass, WeightStore& store, const State& state)
       : pass_(pass),
         store_(store),
         model_(store.model()),
         state_(state),
         memory_(state.activations),
-        fuse_delta_norm_(fuse_delta_norm),
         sequences_(pass.kind == Pass::Kind::step ? state.cell.batch : 1),
         rows_(sequences_ * pass.tokens) {}
 
@@ -44,55 +76,69 @@ class Step {
     }
     embed();
     const std::vector<Layer>& layers = model_.layers;
-    Source x = input_norm(layers.front());
+    Normed x = norm("input_norm", {.x = residual()}, layers.front().mixer_norm,
+                    mixer_inputs(layers.front()));
     for (size_t i = 0; i < layers.size(); ++i) {
       const Layer& layer = layers[i];
       layer.mixer == Mixer::delta_net ? delta_net(layer, x) : attention(layer, x);
-      x = add_norm("ffn_norm", layer.mixer_post_norm, 1, layer.ffn_norm, {&layer.gate});
+      x = add_norm("ffn_norm", layer.mixer_post_norm, 1, layer.ffn_norm, {&layer.gate, &layer.up});
       feed_forward(layer, x);
       const bool last = i + 1 == layers.size();
       x = add_norm("mixer_norm", layer.ffn_post_norm, layer.output_scale,
                    last ? model_.final_norm : layers[i + 1].mixer_norm,
                    last ? Parts{&head()} : mixer_inputs(layers[i + 1]));
     }
-    if (pass_.kind != Pass::Kind::prompt) sample(x);
+    if (pass_.kind != Pass::Kind::prompt) sample(x.front());
     return std::move(operations_);
   }
 
  private:
   void embed() {
-    const WeightRef table = store_.matrix("embedding", Parts{&model_.embedding});
     add("embed",
-        Embed{.table = table.shape,
+        Embed{.table = shape_of(model_.embedding),
               .ids = (pass_.kind == Pass::Kind::step ? state_.tokens : state_.prompt).data(),
               .rows = rows_,
               .scale = model_.embedding_scale,
               .y = residual()},
-        table);
-  }
-
-  Source input_norm(const Layer& first) {
-    Norm norm = norm_for(first.mixer_norm, mixer_inputs(first));
-    norm.x = residual();
-    add("input_norm", norm);
-    return {norm.y, norm.group_sums};
+        {operand(field_of<Embed, &Embed::table>, model_.embedding)});
   }
 
   // residual = (residual + post_norm(branch)) * scale, then its norm for `readers`.
-  Source add_norm(const std::string& site, const std::vector<float>& post_norm, float scale,
+  Normed add_norm(const std::string& site, const std::vector<float>& post_norm, float scale,
                   const std::vector<float>& weight, const Parts& readers) {
-    Norm norm = norm_for(weight, readers);
-    norm.x = branch();
-    norm.branch_weight = store_.vector(post_norm).data();
-    norm.residual = residual();
+    Norm sum{.x = branch(),
+             .branch_weight = store_.vector(post_norm).data(),
+             .residual = residual(),
+             .sum_scale = scale};
     side_ = 1 - side_;
-    norm.sum = residual();
-    norm.sum_scale = scale;
-    add(site, norm);
-    return {norm.y, norm.group_sums};
+    sum.sum = residual();
+    return norm(site, sum, weight, readers);
   }
 
-  void attention(const Layer& layer, const Source& x) {
+  // `call` says what to take the norm of, and leaves that in the residual. Each type after the
+  // first is a plain norm of it.
+  Normed norm(const std::string& site, Norm call, const std::vector<float>& weight,
+              const Parts& readers) {
+    Normed normed;
+    for (const Scalar type : input_types(readers)) {
+      const size_t index = normed.size();
+      const Activations::Normed& memory = memory_.normed.at(index);
+      const Weights* first_reader = *std::ranges::find_if(
+          readers, [&](const Weights* reader) { return reads(reader, index, type); });
+      call.rows = rows_;
+      call.width = model_.hidden;
+      call.eps = model_.eps;
+      call.weight = store_.vector(weight).data();
+      call.y = {memory.values.data(), type, model_.hidden};
+      call.group_sums = takes_group_sums(first_reader) ? memory.group_sums.data() : nullptr;
+      add(site, call);
+      normed.push_back({call.y, call.group_sums});
+      call = {.x = residual()};
+    }
+    return normed;
+  }
+
+  void attention(const Layer& layer, const Normed& x) {
     const bool local = layer.mixer == Mixer::local_attention;
     const std::string site = local ? "local_attention" : "attention";
     const AttentionShape& shape = local ? model_.local_attention : model_.attention;
@@ -135,53 +181,44 @@ class Step {
                         .gate_head_stride = q_head_stride,
                         .out = mixed(layer.out),
                         .scratch = memory_.attention_scratch});
-    project(site + "_out", {&layer.out}, {mixed(layer.out)}, branch());
+    project_back(site + "_out", layer.out);
   }
 
-  void delta_net(const Layer& layer, const Source& x) {
+  void delta_net(const Layer& layer, const Normed& x) {
     const DeltaNetShape& shape = model_.delta_net;
     const Input qkv = project_inputs("delta_in", layer, x, Scalar::f32);
     const Input z = offset(qkv, layer.qkv.matrix.rows);
     const Input a = offset(z, layer.z.matrix.rows);
-    const float* norm_weight = store_.vector(layer.gated_norm).data();
-    DeltaNet net{.sequences = sequences_,
-                 .tokens = pass_.tokens,
-                 .key_heads = shape.key_heads,
-                 .value_heads = shape.value_heads,
-                 .key_dim = shape.key_dim,
-                 .value_dim = shape.value_dim,
-                 .tiled_heads = shape.tiled_heads,
-                 .qkv = qkv,
-                 .a = a,
-                 .b = offset(a, layer.a.matrix.rows),
-                 .convolution = store_.vector(layer.convolution).data(),
-                 .decay = store_.vector(layer.decay).data(),
-                 .dt_bias = store_.vector(layer.dt_bias).data(),
-                 .state = state_.recurrent_state(layers_seen_[layer.mixer]++, pass_.sequence),
-                 .out = {memory_.heads.data(), Scalar::f32, layer.out.matrix.cols},
-                 .eps = model_.eps};
-    if (fuse_delta_norm_) {
-      net.z = z;
-      net.norm_weight = norm_weight;
-      net.out = mixed(layer.out);
-    }
+    const DeltaNet net{.sequences = sequences_,
+                       .tokens = pass_.tokens,
+                       .key_heads = shape.key_heads,
+                       .value_heads = shape.value_heads,
+                       .key_dim = shape.key_dim,
+                       .value_dim = shape.value_dim,
+                       .tiled_heads = shape.tiled_heads,
+                       .qkv = qkv,
+                       .a = a,
+                       .b = offset(a, layer.a.matrix.rows),
+                       .convolution = store_.vector(layer.convolution).data(),
+                       .decay = store_.vector(layer.decay).data(),
+                       .dt_bias = store_.vector(layer.dt_bias).data(),
+                       .state = state_.recurrent_state(layers_seen_[layer.mixer]++, pass_.sequence),
+                       .out = {memory_.heads.data(), Scalar::f32, layer.out.matrix.cols},
+                       .eps = model_.eps};
     add("delta_net", net);
-    if (!fuse_delta_norm_) {
-      add("delta_norm", GatedNorm{rows_, shape.value_heads, shape.value_dim, model_.eps, net.out, z,
-                                  norm_weight, mixed(layer.out)});
-    }
-    project("delta_out", {&layer.out}, {mixed(layer.out)}, branch());
+    add("delta_norm", GatedNorm{rows_, shape.value_heads, shape.value_dim, model_.eps, net.out, z,
+                                store_.vector(layer.gated_norm).data(), mixed(layer.out)});
+    project_back("delta_out", layer.out);
   }
 
-  void feed_forward(const Layer& layer, const Source& x) {
-    const WeightRef gate = store_.matrix("ffn_gate_up", Parts{&layer.gate});
-    const WeightRef up = store_.matrix("ffn_gate_up", Parts{&layer.up});
-    Gemv gemv = gemv_for(gate, x, mixed(layer.down));
-    gemv.up = up.shape;
-    gemv.epilogue =
-        model_.architecture == Architecture::gemma4 ? Epilogue::gelu_gate : Epilogue::silu_gate;
-    add("ffn_gate_up", gemv, gate, up);
-    project("ffn_down", {&layer.down}, {mixed(layer.down)}, branch());
+  // branch = down(activation(gate x) * up x)
+  void feed_forward(const Layer& layer, const Normed& x) {
+    project("ffn_gate", layer.gate, x, {.y = {memory_.gate.data(), Scalar::f32, model_.ffn}});
+    project("ffn_up", layer.up, x,
+            {.y = mixed(layer.down),
+             .epilogue = gate_epilogue(model_.activation),
+             .gate = memory_.gate.data()});
+    project_back("ffn_down", layer.down);
   }
 
   // Only each sequence's last row has a token to choose.
@@ -190,13 +227,11 @@ class Step {
     x.x = row_of(x.x, last);
     if (x.group_sums != nullptr) x.group_sums += int64_t{last} * model_.hidden / kAffineWeights;
     float* logits = &state_.logits[int64_t{pass_.sequence} * model_.vocabulary];
-    const WeightRef weights =
-        store_.matrix(model_.head.present() ? "head" : "embedding", Parts{&head()});
-    Gemv gemv = gemv_for(weights, x, {logits, Scalar::f32, model_.vocabulary});
-    gemv.rows = sequences_;
-    gemv.cap = model_.logit_cap;
-    gemv.epilogue = model_.logit_cap > 0 ? Epilogue::soft_cap : Epilogue::none;
-    add("head", gemv, weights);
+    project("head", head(), {x},
+            {.y = {logits, Scalar::f32, model_.vocabulary},
+             .rows = sequences_,
+             .epilogue = model_.logit_cap > 0 ? Epilogue::soft_cap : Epilogue::none,
+             .cap = model_.logit_cap});
     add("sample", Sample{.rows = sequences_,
                          .vocabulary = model_.vocabulary,
                          .logits = logits,
@@ -209,73 +244,55 @@ class Step {
   }
 
   // A mixer's projections, side by side in each row.
-  Input project_inputs(const std::string& site, const Layer& layer, const Source& x, Scalar type) {
+  Input project_inputs(const std::string& site, const Layer& layer, const Normed& x, Scalar type) {
     const Parts parts = mixer_inputs(layer);
-    Output y{memory_.projected.data(), type, 0};
-    for (const Weights* part : parts) y.stride += part->matrix.rows;
-    project(site, parts, x, y);
-    return y;
-  }
-
-  // Neighbouring parts of one encoding are stacked into one matrix, and so one launch.
-  void project(const std::string& site, const Parts& parts, const Source& x, Output y) {
-    for (auto first = parts.begin(); first != parts.end();) {
-      const Encoding encoding = (*first)->matrix.encoding;
-      const auto end = std::find_if(first, parts.end(), [&](const Weights* part) {
-        return part->matrix.encoding != encoding;
-      });
-      const WeightRef weights =
-          store_.matrix(site + " " + std::string(describe(encoding).name), {first, end});
-      add(site, gemv_for(weights, x, y), weights);
-      y = offset(y, weights.shape.rows);
-      first = end;
+    Output all{memory_.projected.data(), type, 0};
+    for (const Weights* part : parts) all.stride += part->matrix.rows;
+    Output y = all;
+    for (const Weights* part : parts) {
+      project(site, *part, x, {.y = y});
+      y = offset(y, part->matrix.rows);
     }
+    return all;
   }
 
-  [[nodiscard]] Gemv gemv_for(const WeightRef& weights, const Source& x, Output y) const {
-    return {.weights = weights.shape,
-            .x = x.x,
-            .group_sums = is_affine(weights.shape.encoding) ? x.group_sums : nullptr,
-            .y = y,
-            .rows = rows_};
+  // branch = weights mixed
+  void project_back(const std::string& site, const Weights& weights) {
+    project(site, weights, {{mixed(weights)}}, {.y = branch()});
   }
 
-  Norm norm_for(const std::vector<float>& weight, const Parts& readers) {
-    const bool affine = is_affine(readers.front()->matrix.encoding);
-    return {.rows = rows_,
-            .width = model_.hidden,
-            .eps = model_.eps,
-            .weight = store_.vector(weight).data(),
-            .y = {memory_.normed.data(), input_type(readers), model_.hidden},
-            .group_sums = affine ? memory_.group_sums.data() : nullptr};
+  // `gemv` has the output, any epilogue, and its rows if they are fewer than the pass's.
+  void project(const std::string& site, const Weights& weights, const Normed& x, Gemv gemv) {
+    size_t index = 0;
+    while (!reads(&weights, index, x.at(index).x.type)) ++index;
+    gemv.weights = shape_of(weights);
+    gemv.x = x[index].x;
+    if (takes_group_sums(&weights)) gemv.group_sums = x[index].group_sums;
+    if (gemv.rows == 0) gemv.rows = rows_;
+    add(site, gemv, {operand(field_of<Gemv, &Gemv::weights>, weights)});
+  }
+
+  // A tied head reads the embedding's bank.
+  [[nodiscard]] Operand operand(Matrix& (*field)(Call&), const Weights& weights) const {
+    return {field, {&weights}, &weights == &model_.embedding ? "embedding" : ""};
   }
 
   [[nodiscard]] const Weights& head() const {
     return model_.head.present() ? model_.head : model_.embedding;
   }
 
-  // A bf16 MLX model carries its residual in bf16, as it does in MLX. Gemma's is scaled in place.
   [[nodiscard]] Output residual() const {
-    const bool half = model_.layers.front().down.matrix.encoding == Encoding::affine4_bf16 &&
-                      model_.architecture != Architecture::gemma4;
-    return {memory_.residuals.at(side_).data(), half ? Scalar::bf16 : Scalar::f32, model_.hidden};
+    return {memory_.residuals.at(side_).data(), model_.residual_type, model_.hidden};
   }
   [[nodiscard]] Output branch() const {
     return {memory_.branch.data(), Scalar::f32, model_.hidden};
   }
   [[nodiscard]] Output mixed(const Weights& reader) const {
-    return {memory_.mixed.data(), input_type({&reader}), reader.matrix.cols};
+    return {memory_.mixed.data(), input_type(&reader), reader.matrix.cols};
   }
 
-  // A site is one signature. A second under the same name, as mixed encodings give, is "name_2".
-  void add(const std::string& name, const Call& call, std::optional<WeightRef> weights = {},
-           std::optional<WeightRef> up = {}) {
-    std::vector<Signature>& seen = signatures_[name];
-    const Signature signature = signature_of(call);
-    const auto number = std::ranges::find(seen, signature) - seen.begin();
-    if (number == std::ssize(seen)) seen.push_back(signature);
-    operations_.push_back({number == 0 ? name : name + "_" + std::to_string(number + 1), call,
-                           std::move(weights), std::move(up)});
+  void add(const std::string& site, const Call& call, std::vector<Operand> weights = {}) {
+    operations_.push_back({site, call, std::move(weights)});
   }
 
   const Pass& pass_;
@@ -283,20 +300,17 @@ class Step {
   const Model& model_;
   const State& state_;
   const Activations& memory_;
-  bool fuse_delta_norm_;
   int sequences_;
   int rows_;
   int side_ = 0;  // which buffer holds the residual
   std::map<Mixer, int> layers_seen_;
-  std::map<std::string, std::vector<Signature>> signatures_;
   std::vector<Operation> operations_;
 };
 
 }  // namespace
 
-std::vector<Operation> operations_of(const Pass& pass, WeightStore& weights, const State& state,
-                                     bool fuse_delta_norm) {
-  return Step(pass, weights, state, fuse_delta_norm).build();
+std::vector<Operation> operations_of(const Pass& pass, WeightStore& weights, const State& state) {
+  return Step(pass, weights, state).build();
 }
 
 }  // namespace abba::decode

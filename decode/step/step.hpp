@@ -1,14 +1,12 @@
 #pragma once
 
-// The model's equations as a list of calls, written once for every back end and plan.
+// The model's equations as a list of unfused calls, written once for every back end and plan.
 
-#include <optional>
-#include <string>
 #include <vector>
 
 #include "decode/memory/state.hpp"
 #include "decode/memory/weights.hpp"
-#include "variants/call.hpp"
+#include "decode/step/operation.hpp"
 
 namespace abba::decode {
 
@@ -23,15 +21,7 @@ struct Pass {
   auto operator<=>(const Pass&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
-// A call whose matrices have only their shapes: a plan decides their order, and so their address.
-struct Operation {
-  std::string site;
-  Call call;
-  std::optional<WeightRef> weights, up;
-};
-
-// `fuse_delta_norm` folds each gated norm into its DeltaNet call.
-std::vector<Operation> operations_of(const Pass& pass, WeightStore& weights, const State& state,
-                                     bool fuse_delta_norm);
+// One operation for each term of the equations. Only fuse() makes them fit to run.
+std::vector<Operation> operations_of(const Pass& pass, WeightStore& weights, const State& state);
 
 }  // namespace abba::decode

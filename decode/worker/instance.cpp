@@ -154,7 +154,7 @@ std::vector<int> Instance::rewind_for_profile() {
 std::vector<sdk::KernelProfile> Instance::profile() {
   run();
   auto kernels = runtime_.profile(main_schedule(), [&] { rewind_for_profile(); });
-  add_bytes(kernels, main_schedule(), rewind_for_profile());
+  add_sites_and_bytes(kernels, main_schedule(), rewind_for_profile());
   return kernels;
 }
 

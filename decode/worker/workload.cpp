@@ -108,8 +108,9 @@ Plan Workload::accept(Plan plan) const {
 }
 
 double Workload::tolerance_used(const std::string& site, const Call& call, const Variant& variant) {
-  // A fusion changes a site's call, and so its shape.
-  const std::pair key(site + " " + signature_of(call).shape, &variant);
+  // A fusion changes a site's call, and so its signature.
+  const Signature signature = signature_of(call);
+  const std::pair key(site + " " + signature.shape + " " + signature.types, &variant);
   if (!tolerances_.contains(key)) {
     weights().evict_spare_layouts();
     tolerances_[key] = ShapeCheck(device(), call).tolerance_used(variant);
@@ -127,10 +128,12 @@ double Workload::tolerance_used(const Schedule& schedule) {
 
 void Workload::check_ahead(const Plan& plan) {
   for (const Site& site : sites_) {
-    if (site.bank.empty() || !plan.contains(site.name)) continue;
+    if (!plan.contains(site.name)) continue;
     for (const Variant* variant : variants_for(site.call, device().capabilities())) {
-      if (variant->name == plan.at(site.name) &&
-          weights().adds_order({site.bank, variant->order})) {
+      const auto adds_order = [&](const std::string& bank) {
+        return weights().adds_order({bank, variant->order});
+      };
+      if (variant->name == plan.at(site.name) && std::ranges::any_of(site.banks, adds_order)) {
         tolerance_used(site.name, site.call, *variant);
       }
     }

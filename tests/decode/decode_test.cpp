@@ -168,15 +168,15 @@ using DecodeCupti = Decode;
 
 TEST_P(DecodeCupti, ProfilesEverySiteThatRunsAKernel) {
   const sdk::Prepared prepared = worker_->prepare(cell_, {});
-  std::string sites;
+  std::set<std::string> sites;
   for (const sdk::KernelProfile& kernel : worker_->profile(prepared.handle)) {
-    sites += "+" + kernel.site + "+";
+    for (const std::string& site : kernel.served_sites()) sites.insert(site);
     EXPECT_GT(kernel.seconds, 0) << kernel.site;
     EXPECT_NE(kernel.achieved_occupancy.has_value(), !kernel.missing.empty()) << kernel.site;
   }
   for (const auto& [site, variant] : prepared.plan.value()) {
     if (site == "launch" || site == "delta_fusion") continue;
-    EXPECT_THAT(sites, HasSubstr("+" + site + "+"));
+    EXPECT_THAT(sites, testing::Contains(site));
   }
 }
 
