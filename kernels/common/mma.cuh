@@ -34,6 +34,9 @@ __device__ void mma(Sums& sums, uint2 upper, uint2 lower, uint2 x) {
 
 #undef ABBA_MMA
 
+template <Scalar kType>
+inline constexpr uint32_t kOnes = kType == Scalar::f16 ? 0x3C003C00 : 0x3F803F80;
+
 // a * b + c for both 16-bit values of a word, each rounded once.
 template <Scalar kType>
 __device__ uint32_t fma_pair(uint32_t a, uint32_t b, uint32_t c) {

@@ -8,9 +8,6 @@
 
 namespace abba::cuda {
 
-template <Scalar kType>
-inline constexpr uint32_t kOnes = kType == Scalar::f16 ? 0x3C003C00 : 0x3F803F80;
-
 // Each column's sum of x.
 template <Scalar kType, int kCount>
 __device__ Sums column_sums(const uint4 (&x)[kCount]) {

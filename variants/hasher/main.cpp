@@ -169,7 +169,9 @@ std::string kernel_name(std::string_view symbol) {
   if (name.starts_with("void ")) name.erase(0, 5);
   name.resize(std::min(name.size(), name.find('(')));
   const bool ours = name.starts_with("abba::cpu::") || name.starts_with("abba::cuda::");
-  return ours && name.find(':', 12) == std::string::npos ? name.substr(6) : "";
+  return ours && name.find_first_of(": ", 12) == std::string::npos && !name.ends_with('<')
+             ? name.substr(6)
+             : "";
 }
 
 bool is_public_function(const Object& object, const Elf64_Sym& symbol) {
