@@ -4,12 +4,10 @@
 
 namespace abba::dashboards {
 
-void DataScript::add_rows(std::string_view name, std::string_view columns, std::string_view query) {
-  const Json found = database_.query(
-      fmt::format("SELECT json_group_array(json_array({})) AS list FROM ({})", columns, query),
-      parameters_);
-  members_ += fmt::format("{}: rows(\"{}\", {}),\n", name, columns,
-                          found[0]["list"].get_ref<const std::string&>());
+void DataScript::add(const results::PageTables& tables) {
+  for (const auto& [name, columns, json] : tables) {
+    members_ += fmt::format("{}: rows(\"{}\", {}),\n", name, columns, json);
+  }
 }
 
 void DataScript::add(std::string_view name, const Json& value) {

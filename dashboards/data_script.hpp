@@ -1,6 +1,6 @@
 #pragma once
 
-#include "results/store/database.hpp"
+#include "results/store/rows/pages.hpp"
 
 namespace abba::dashboards {
 
@@ -10,22 +10,14 @@ using results::Json;
 // hands one object to site/data.js.
 class DataScript {
  public:
-  // Every query gets these parameters.
-  explicit DataScript(results::Database& database, std::vector<Json> parameters = {})
-      : database_(database), parameters_(std::move(parameters)) {}
-
-  // A list with an object for each row of `query`, holding the `columns` that commas separate.
-  // SQLite writes the text, several times faster than by way of Json. Booleans are 0 or 1, and JSON
-  // columns stay text.
-  void add_rows(std::string_view name, std::string_view columns, std::string_view query);
+  // Each table becomes a list with an object for each row.
+  void add(const results::PageTables& tables);
   void add(std::string_view name, const Json& value);
   void add(std::string_view name, const DataScript& inner);
 
   std::string text() const { return "receive({\n" + members_ + "});\n"; }
 
  private:
-  results::Database& database_;
-  std::vector<Json> parameters_;
   std::string members_;
 };
 

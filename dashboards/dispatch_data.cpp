@@ -1,5 +1,7 @@
 #include "dashboards/data.hpp"
 #include "results/dispatch/dispatch_table.hpp"
+#include "results/reports/json.hpp"
+#include "results/store/rows/table_tunes.hpp"
 
 namespace abba::dashboards {
 namespace {
@@ -16,7 +18,7 @@ Json table_with_changes(results::Database& database, const std::string& commit) 
     if (const auto runs = results::tunes_before(database, table); !runs.empty()) {
       const Json before =
           results::dispatch_table(database, {.runs = runs, .allow_dirty = true}).table;
-      shown["diff"] = results::dispatch_diff(before, table);
+      shown["diff"] = results::json_of(results::dispatch_diff(before, table));
     }
   } catch (const std::invalid_argument& refusal) {
     shown["refusal"] = refusal.what();
@@ -28,16 +30,13 @@ Json table_with_changes(results::Database& database, const std::string& commit) 
 
 std::string dispatch_data(results::Database& database) {
   // A table is of one commit, and one tune of an experiment must not hide that of the last night.
-  const Json commits = database.query(R"sql(
-      SELECT git_commit FROM (
-        SELECT git_commit, max(finished) AS newest
-        FROM tunings CROSS JOIN cells c ON c.id = cell_id CROSS JOIN runs r ON r.id = run_id
-        WHERE state = 'complete' GROUP BY git_commit ORDER BY newest DESC LIMIT 4 OFFSET 1)
-      WHERE git_commit IS NOT NULL ORDER BY newest DESC)sql");
+  constexpr int64_t kEarlierCommits = 4;
   Json tables = Json::array();
   tables.push_back(table_with_changes(database, ""));
-  for (const Json& row : commits) tables.push_back(table_with_changes(database, row["git_commit"]));
-  DataScript script(database);
+  for (const std::string& commit : results::earlier_tuned_commits(database, kEarlierCommits)) {
+    tables.push_back(table_with_changes(database, commit));
+  }
+  DataScript script;
   script.add("tables", tables);
   return script.text();
 }

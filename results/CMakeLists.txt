@@ -11,13 +11,16 @@ abba_library(abba_results SOURCES exchange/recording.cpp
 target_compile_definitions(abba_results PRIVATE ABBA_VERSION="${PROJECT_VERSION}")
 set_source_files_properties(exchange/recording.cpp PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O2>")
 abba_unit(abba_results store
-  store/cell_log.cpp store/comparison_records.cpp store/database.cpp store/merge_layout.cpp
-  store/merge.cpp store/night_log.cpp exchange/recording_text.cpp store/run_log.cpp store/schema.cpp)
+  store/cell_log.cpp store/comparison_records.cpp store/database.cpp store/imports.cpp
+  store/merge.cpp store/merge_layout.cpp store/night_findings.cpp store/night_log.cpp
+  store/run_log.cpp store/schema.cpp store/rows/comparisons.cpp store/rows/figures.cpp
+  store/rows/night.cpp store/rows/pages.cpp store/rows/profiles.cpp store/rows/runs.cpp
+  store/rows/table_tunes.cpp store/rows/tunes.cpp)
 abba_unit(abba_results reports
-  reports/comparison_report.cpp dispatch/classes.cpp dispatch/diff.cpp dispatch/header.cpp
-  dispatch/ranges.cpp dispatch/tunes.cpp dispatch/dispatch_table.cpp exchange/benchmark_output.cpp
-  exchange/export.cpp exchange/export_formats.cpp exchange/import.cpp reports/night_findings.cpp
-  reports/night_report.cpp reports/profile_report.cpp reports/run_report.cpp reports/trace.cpp)
+  reports/comparison_report.cpp reports/profile_report.cpp reports/run_report.cpp reports/trace.cpp
+  dispatch/classes.cpp dispatch/diff.cpp dispatch/dispatch_table.cpp dispatch/header.cpp
+  dispatch/ranges.cpp dispatch/tunes.cpp exchange/benchmark_output.cpp exchange/export.cpp
+  exchange/export_formats.cpp exchange/import.cpp exchange/recording_text.cpp)
 
 # table.hpp as a string, for the headers that `abba dispatch` writes.
 set(look_up "${PROJECT_SOURCE_DIR}/variants/table/table.hpp")

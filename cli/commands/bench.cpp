@@ -9,8 +9,10 @@ namespace {
 ExitStatus run_bench(const Arguments& arguments) {
   std::vector<std::string> command{sibling_program("abba-bench")};
   for (const std::string key : {"device", "model", "batch", "context", "launch"}) {
-    if (arguments.given.contains(key))
-      command.insert(command.end(), {"--" + key, text(arguments.given[key])});
+    if (!arguments.given.contains(key)) continue;
+    const Json& value = arguments.given[key];
+    command.insert(command.end(),
+                   {"--" + key, value.is_string() ? value.get<std::string>() : value.dump()});
   }
   for (const std::string& flag : arguments.passed) {
     if (flag.starts_with("--benchmark_out")) {
@@ -25,7 +27,7 @@ ExitStatus run_bench(const Arguments& arguments) {
   results::Database database = open_database(arguments, results::Database::Access::kWrite);
   tuner::Host host = terminal_host();
   if (const auto run = tuner::bench(host, database, command, device_hint_of(arguments), settings)) {
-    print_run(arguments, database, run);
+    print_run(*run, arguments.flag("json"));
   } else if (arguments.flag("json")) {
     print_json({{"run", nullptr}, {"benchmarks", Json::array()}});
   }

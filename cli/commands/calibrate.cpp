@@ -7,14 +7,15 @@ namespace {
 ExitStatus run_calibrate(const Arguments& arguments) {
   results::Database database = open_database(arguments, results::Database::Access::kWrite);
   tuner::Host host = terminal_host();
-  const int64_t run = tuner::calibrate(host, database,
-                                       {.worker = worker_of(arguments),
-                                        .cell = cell_of(arguments),
-                                        .plan = arguments.text("plan"),
-                                        .comparisons = arguments.get<int64_t>("comparisons"),
-                                        .rules = measuring_rules_of(arguments),
-                                        .settings = settings_of(arguments.values)});
-  print_run(arguments, database, run);
+  const results::RunReport report =
+      tuner::calibrate(host, database,
+                       {.worker = worker_of(arguments),
+                        .cell = cell_of(arguments),
+                        .plan = arguments.text("plan"),
+                        .comparisons = arguments.get<int64_t>("comparisons"),
+                        .rules = measuring_rules_of(arguments),
+                        .settings = settings_of(arguments.values)});
+  print_run(report, arguments.flag("json"));
   return kFine;
 }
 

@@ -7,7 +7,6 @@
 #include "cli/print/receipt.hpp"
 #include "cli/print/run.hpp"
 #include "cli/print/text.hpp"
-#include "results/reports/run_report.hpp"
 #include "tuner/git/build_refs.hpp"
 
 namespace abba::cli {
@@ -107,7 +106,7 @@ tuner::CompareOutcome measure(const Arguments& arguments, results::Database& dat
                               tuner::CompareRequest request) {
   tuner::Host host = terminal_host();
   if (arguments.given.contains("base")) use_refs(host, arguments, request);
-  if (compares_commands(arguments)) use_commands(host, arguments, request);
+  if (arguments.given.contains("command_a")) use_commands(host, arguments, request);
   return tuner::compare(host, database, request);
 }
 
@@ -120,7 +119,7 @@ ExitStatus run_compare(const Arguments& arguments) {
                                 .cells = matrix_of(arguments),
                                 .take_turns = arguments.flag("take_turns"),
                                 .profile = true};
-  const bool commands = compares_commands(arguments);
+  const bool commands = arguments.given.contains("command_a");
   if (!arguments.given.contains("base")) {
     request.settings["candidate"] = nullptr;
     refuse_any(arguments, {"--config", "--cache", "--fresh"}, "needs git refs");
@@ -137,11 +136,9 @@ ExitStatus run_compare(const Arguments& arguments) {
     receipt.write(receipt_of_failure(error.what(), build ? build->log_tail() : tuner::Words()));
     throw;
   }
-  receipt.write(receipt_of(receipt.printed() ? results::report(database, outcome.run)
-                                             : print_run(arguments, database, outcome.run)));
-  if (outcome.gate == tuner::Gate::kPassed) return kFine;
-  complain(outcome.why);
-  return outcome.gate == tuner::Gate::kFailed ? kGateFailed : kCouldNotMeasure;
+  if (!receipt.printed()) print_run(outcome.report, arguments.flag("json"));
+  receipt.write(receipt_of(outcome.report, arguments.get<results::BitsPolicy>("bits")));
+  return exit_status_of(outcome);
 }
 
 }  // namespace
@@ -162,11 +159,13 @@ Command compare_command() {
       {"--take-turns", Type::kFlag, "", "Never have both workers on the device at once"},
       {"--markdown", Type::kText, "[FILE]",
        "Print a receipt for a pull request, or write it to FILE", "", 0, Arity::kValueOptional}};
-  return {"compare", "Say whether B is faster than A, and has the same bits",
-          "abba compare main my-branch --batch 1,8 --markdown receipt.md",
-          own + command_options() + matrix_options() + worker_option() + bits_option() +
-              measuring_options("0.5%") + worker_options() + store_options(),
-          run_compare};
+  return {.name = "compare",
+          .summary = "Say whether B is faster than A, and has the same bits",
+          .example = "abba compare main my-branch --batch 1,8 --markdown receipt.md",
+          .options = own + command_options() + matrix_options() + worker_option() + bits_option() +
+                     measuring_options("0.5%") + worker_options() + store_options(),
+          .run = run_compare,
+          .rules = command_rules()};
 }
 
 }  // namespace abba::cli

@@ -46,17 +46,29 @@ std::vector<std::vector<int32_t>> prompts_for(const Arguments& arguments, sdk::C
   return prompts;
 }
 
-void print(const Json& report) {
-  print_line(fmt::format("{}{} on {}", text(report["model"]),
-                         report["seeded"] == true ? " (seeded random weights)" : "",
-                         text(report["environment"]["device"])));
-  for (size_t i = 0; i < report["tokens"].size(); ++i) {
-    print_line(fmt::format("sequence {}: {}", i,
-                           fmt::join(report["tokens"][i].get<std::vector<int32_t>>(), ",")));
-    if (i < report["bits"].size()) print_line("  bits " + text(report["bits"][i]));
+void print_decoded(const tuner::DecodeOutcome& outcome, bool as_json) {
+  const sdk::Description& description = outcome.description;
+  const sdk::Decoded& decoded = outcome.decoded;
+  if (as_json) {
+    return print_json({{"model", description.workload},
+                       {"seeded", description.seeded},
+                       {"environment", description.environment},
+                       {"plan", outcome.plan.plan},
+                       {"fallbacks", outcome.plan.fallbacks},
+                       {"tokens", decoded.tokens},
+                       {"bits", decoded.bits},
+                       {"tokens_per_second", results::or_null(outcome.tokens_per_second)},
+                       {"roofline_fraction", results::or_null(outcome.roofline_fraction)}});
   }
-  print_line(fmt::format("{} tokens/s, {} of the roofline", number(report["tokens_per_second"], 1),
-                         percent(report["roofline_fraction"], 1)));
+  print_line(fmt::format("{}{} on {}", description.workload,
+                         description.seeded ? " (seeded random weights)" : "",
+                         description.environment.at("device")));
+  for (size_t i = 0; i < decoded.tokens.size(); ++i) {
+    print_line(fmt::format("sequence {}: {}", i, fmt::join(decoded.tokens[i], ",")));
+    if (i < decoded.bits.size()) print_line("  bits " + decoded.bits[i]);
+  }
+  print_line(fmt::format("{} tokens/s, {} of the roofline", number(outcome.tokens_per_second, 1),
+                         percent(outcome.roofline_fraction, 1)));
 }
 
 ExitStatus run_decode(const Arguments& arguments) {
@@ -65,18 +77,8 @@ ExitStatus run_decode(const Arguments& arguments) {
                                    arguments.maybe<int64_t>("prompt_pass"),
                                    arguments.text("logits")};
   tuner::Host host = terminal_host();
-  const tuner::DecodeOutcome outcome =
-      tuner::decode(host, worker_of(arguments), cell, arguments.text("plan"), request);
-  const Json report = {{"model", outcome.description.workload},
-                       {"seeded", outcome.description.seeded},
-                       {"environment", outcome.description.environment},
-                       {"plan", outcome.plan.plan},
-                       {"fallbacks", outcome.plan.fallbacks},
-                       {"tokens", outcome.decoded.tokens},
-                       {"bits", outcome.decoded.bits},
-                       {"tokens_per_second", results::or_null(outcome.tokens_per_second)},
-                       {"roofline_fraction", results::or_null(outcome.roofline_fraction)}};
-  arguments.flag("json") ? print_json(report) : print(report);
+  print_decoded(tuner::decode(host, worker_of(arguments), cell, arguments.text("plan"), request),
+                arguments.flag("json"));
   return kFine;
 }
 

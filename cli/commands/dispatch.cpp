@@ -2,6 +2,7 @@
 
 #include "cli/options/output_file.hpp"
 #include "cli/options/shared_options.hpp"
+#include "cli/print/tables.hpp"
 #include "cli/print/text.hpp"
 #include "results/dispatch/dispatch_table.hpp"
 
@@ -9,15 +10,6 @@ namespace abba::cli {
 namespace {
 
 results::Dispatch table_of(const Arguments& arguments) {
-  const auto exclude = [&](const char* one, std::initializer_list<std::string> others) {
-    for (std::string other : others) {
-      if (!arguments.given.contains(one) || !arguments.given.contains(other)) continue;
-      std::ranges::replace(other, '_', '-');
-      throw std::invalid_argument(fmt::format("--{} does not go with --{}", one, other));
-    }
-  };
-  exclude("from", {"run", "commit", "allow_dirty", "extend"});
-  exclude("run", {"commit"});
   if (arguments.given.contains("from")) {
     return {.table = results::read_dispatch_table(arguments.text("from"))};
   }
@@ -54,26 +46,8 @@ ExitStatus run_diff(const Arguments& arguments) {
     throw std::invalid_argument("name two tables, as in `abba dispatch diff old.json new.json`");
   }
   const Json before = results::read_dispatch_table(arguments.text("old"));
-  const Json diff =
-      results::dispatch_diff(before, results::read_dispatch_table(arguments.text("new")));
-  if (arguments.flag("json")) {
-    print_json(diff);
-    return kFine;
-  }
-  std::string last_heading;
-  for (const Json& change : diff["changes"]) {
-    const std::string heading =
-        fmt::format("{} on {}, {}", text(change["model"]), text(change["device"]),
-                    change["fallback"] == true
-                        ? "fallbacks"
-                        : fmt::format("{}, batch {}, context {}, {}", text(change["phase"]),
-                                      text(change["batch"]), text(change["context"]),
-                                      text(change["sampling"])));
-    if (std::exchange(last_heading, heading) != heading) print_line(heading);
-    print_line(fmt::format("  {}: {}", text(change["site"]), text(change["why"])));
-  }
-  print_line(
-      fmt::format("{} changed, {} unchanged", diff["changes"].size(), text(diff["unchanged"])));
+  const Json after = results::read_dispatch_table(arguments.text("new"));
+  print_table_diff(results::dispatch_diff(before, after), arguments.flag("json"));
   return kFine;
 }
 
@@ -94,7 +68,10 @@ Command dispatch_command() {
           .example = "abba dispatch --format header --output table.hpp",
           .options = own + store_options(),
           .run = run_dispatch,
-          .subcommands = {dispatch_check_command(), dispatch_diff_command()}};
+          .subcommands = {dispatch_check_command(), dispatch_diff_command()},
+          .rules = {
+              {"--from", Rule::Kind::kExcludes, {"--run", "--commit", "--allow-dirty", "--extend"}},
+              {"--run", Rule::Kind::kExcludes, {"--commit"}}}};
 }
 
 Command dispatch_diff_command() {

@@ -45,9 +45,8 @@ std::string describe_database(const Arguments& arguments) {
     throw std::runtime_error("cannot write to " + path.string());
   }
   if (!exists) return path.string() + " will be made";
-  const Json runs = open_database(arguments, results::Database::Access::kRead)
-                        .query("SELECT count(*) AS n FROM runs");
-  return fmt::format("{} has {} runs", path.string(), text(runs[0]["n"]));
+  results::Database database = open_database(arguments, results::Database::Access::kRead);
+  return fmt::format("{} has {} runs", path.string(), results::count_runs(database));
 }
 
 tuner::Findings check_machine(const Arguments& arguments) {

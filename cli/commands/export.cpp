@@ -17,19 +17,19 @@ ExitStatus run_export(const Arguments& arguments) {
     throw std::invalid_argument("--json with --format csv needs --output");
   }
   results::Database database = open_database(arguments, results::Database::Access::kRead);
-  const Json run = results::exported_run(database, arguments.maybe<int64_t>("run"));
+  const results::ExportedRun run = results::exported_run(database, arguments.maybe<int64_t>("run"));
   const std::string content = format == "t4"    ? results::as_t4(run)
                               : format == "csv" ? results::as_csv(run)
-                                                : results::to_text(run, 2) + '\n';
+                                                : results::to_text(json_of(run), 2) + '\n';
   if (path.empty()) {
     fmt::print("{}", content);
     return kFine;
   }
   write_whole(path, content);
-  const size_t figures = run["figures"].size();
-  progress(fmt::format("wrote run {}, with {} figures, to {}", text(run["run"]), figures, path));
+  const size_t figures = run.figures.size();
+  progress(fmt::format("wrote run {}, with {} figures, to {}", run.report.run, figures, path));
   if (arguments.flag("json"))
-    print_json({{"run", run["run"]}, {"output", path}, {"figures", figures}});
+    print_json({{"run", run.report.run}, {"output", path}, {"figures", figures}});
   return kFine;
 }
 

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "cli/options/shared_options.hpp"
-#include "cli/print/run.hpp"
 #include "cli/print/text.hpp"
 
 namespace abba::cli {
@@ -47,32 +46,6 @@ ExitStatus run_import(const Arguments& arguments) {
 }
 
 }  // namespace
-
-void print_import(const Json& report) {
-  constexpr size_t kMostShown = 20;
-  std::vector<const Json*> figures;
-  for (const Json& figure : report["figures"]) figures.push_back(&figure);
-  const bool cut = !report["parameters"].empty() && figures.size() > kMostShown;
-  if (cut) {
-    std::ranges::stable_sort(figures, {}, [](const Json* figure) {
-      return results::maybe<double>((*figure)["seconds"]).value_or(HUGE_VAL);
-    });
-    figures.resize(kMostShown);
-  }
-  std::vector<Row> rows{{"name", "time (unpaired)", "tokens/s (unpaired)", "failure"}};
-  for (const Json* figure : figures) {
-    rows.push_back({text((*figure)["name"]), duration((*figure)["seconds"]),
-                    number((*figure)["metrics"].value("tokens_per_second", Json()), 1),
-                    text((*figure)["failure"])});
-  }
-  print_section(
-      fmt::format(
-          "{}, from {} ({}){}:", text(report["model"]), text(report["file"]),
-          text(report["format"]),
-          cut ? fmt::format(", the fastest {} of {}", kMostShown, report["figures"].size()) : ""),
-      rows);
-  print_line("Unpaired: another program measured these one by one, so drift may explain a gap.");
-}
 
 Command import_command() {
   const Options own = {

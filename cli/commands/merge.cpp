@@ -14,21 +14,26 @@ ExitStatus run_merge(const Arguments& arguments) {
   if (sources.empty()) throw std::invalid_argument("name the databases to merge into --db");
   const auto merged = results::merge(arguments.text("db"), sources, base::check_interrupt);
 
-  Json report = {{"added", 0}, {"updated", 0}, {"unchanged", 0}, {"sources", Json::array()}};
+  results::Merged all;
+  Json listed = Json::array();
   std::vector<Row> rows{{"database", "runs added", "updated", "unchanged"}};
   for (size_t i = 0; i < sources.size(); ++i) {
-    Json source = {{"added", merged[i].added},
-                   {"updated", merged[i].updated},
-                   {"unchanged", merged[i].unchanged}};
-    for (const auto& [key, count] : source.items()) {
-      report[key] = report[key].get<int64_t>() + count.get<int64_t>();
-    }
-    source["file"] = sources[i].path;
-    report["sources"].push_back(source);
-    rows.push_back({sources[i].path, text(source["added"]), text(source["updated"]),
-                    text(source["unchanged"])});
+    const auto& [added, updated, unchanged] = merged[i];
+    all = {all.added + added, all.updated + updated, all.unchanged + unchanged};
+    listed.push_back({{"file", sources[i].path},
+                      {"added", added},
+                      {"updated", updated},
+                      {"unchanged", unchanged}});
+    rows.push_back({sources[i].path, text(added), text(updated), text(unchanged)});
   }
-  arguments.flag("json") ? print_json(report) : print_table(rows);
+  if (arguments.flag("json")) {
+    print_json({{"added", all.added},
+                {"updated", all.updated},
+                {"unchanged", all.unchanged},
+                {"sources", listed}});
+  } else {
+    print_table(rows);
+  }
   return kFine;
 }
 

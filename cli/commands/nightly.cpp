@@ -4,7 +4,6 @@
 #include "cli/print/run.hpp"
 #include "cli/print/text.hpp"
 #include "dashboards/report.hpp"
-#include "results/reports/night_findings.hpp"
 #include "tuner/jobs/nightly/night.hpp"
 #include "tuner/jobs/nightly/slurm_task.hpp"
 
@@ -27,21 +26,6 @@ tuner::NightFile file_of(const Arguments& arguments) {
         fmt::format("--device takes gpus, cpu, or one cuda:N each time, not '{:.100}'", word));
   }
   return file;
-}
-
-ExitStatus status_of(const Json& report) {
-  bool undecided = false;
-  for (const Json& finding : report["findings"]) {
-    if (finding["fails"] == true) {
-      complain(fmt::format("cell {}: {}", text(finding["position"]), text(finding["message"])));
-      return kGateFailed;
-    }
-    undecided = undecided || finding["kind"] == Json(results::FindingKind::kUndecided);
-  }
-  if (!undecided && report["error"].is_null()) return kFine;
-  complain(report["error"].is_null() ? "a regression could not be ruled out within the budget"
-                                     : text(report["error"]));
-  return kCouldNotMeasure;
 }
 
 // A failure here must not hide what the night found.
@@ -73,8 +57,9 @@ ExitStatus run_nightly(const Arguments& arguments) {
       file_of(arguments), arguments.get<tuner::Executor>("executor"), arguments.flag("resume"),
       std::filesystem::read_symlink("/proc/self/exe"), sibling_program("abba-decode")};
   results::Database database = open_database(arguments, results::Database::Access::kWrite);
-  const int64_t night = tuner::run_night(host, database, request);
-  const ExitStatus status = status_of(print_run(arguments, database, night));
+  const tuner::NightOutcome night = tuner::run_night(host, database, request);
+  print_run(night.report, arguments.flag("json"));
+  const ExitStatus status = exit_status_of(night);
   const bool refreshed = refresh_report(host, database, request.file);
   return status == kFine && !refreshed ? kCouldNotMeasure : status;
 }

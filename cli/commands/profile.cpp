@@ -32,10 +32,10 @@ ExitStatus run_profile(const Arguments& arguments) {
   if (!trace.empty() && !is_directory(std::filesystem::absolute(trace).parent_path())) {
     throw std::invalid_argument(fmt::format("cannot write '{}': there is no such folder", trace));
   }
-  const auto report = [&](int64_t run) {
-    print_run(arguments, database, run);
+  const auto report = [&](const results::RunReport& run) {
+    print_run(run, arguments.flag("json"));
     if (trace.empty()) return;
-    write_whole(trace, results::to_text(results::trace_of(database, run)) + '\n');
+    write_whole(trace, results::to_text(results::trace_of(database, run.run)) + '\n');
     progress("wrote " + trace + ", which Perfetto opens");
   };
   tuner::Host host = terminal_host();

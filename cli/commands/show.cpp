@@ -6,7 +6,7 @@ namespace {
 
 ExitStatus run_show(const Arguments& arguments) {
   results::Database database = open_database(arguments, results::Database::Access::kRead);
-  print_run(arguments, database, arguments.maybe<int64_t>("run"));
+  print_run(results::read_run(database, arguments.maybe<int64_t>("run")), arguments.flag("json"));
   return kFine;
 }
 

@@ -2,14 +2,12 @@
 
 #include <fmt/format.h>
 
-#include <utility>
-
 #include "cli/commands/kernel_profile.hpp"
 #include "cli/options/command_sides.hpp"
 #include "cli/options/shared_options.hpp"
 #include "cli/print/run.hpp"
 #include "cli/print/text.hpp"
-#include "results/reports/run_report.hpp"
+#include "results/reports/json.hpp"
 #include "tuner/search/guided_strategy.hpp"
 #include "tuner/workers/replay_worker.hpp"
 
@@ -31,28 +29,28 @@ sdk::Plan pins_of(const Arguments& arguments) {
 // Finds the unfinished tune that agrees with the options typed, and takes the rest from it. Time
 // limits may differ.
 std::optional<int64_t> adopt_unfinished(results::Database& database, Arguments& arguments) {
-  const Json wanted = arguments.values["resume"];
+  const Json& resume = arguments.values["resume"];
+  const bool named = resume.is_number();
+  const int64_t wanted = named ? resume.get<int64_t>() : 0;
   Json typed = settings_of(arguments.given);
   for (const char* key : {"budget", "timeout", "setup_timeout"}) typed.erase(key);
 
-  for (const Json& run : results::unfinished_tunes(database)) {
-    if (wanted.is_number() && run["id"] != wanted) continue;
-    Json merged = run["settings"];
+  for (const results::RunRow& run : results::unfinished_tunes(database)) {
+    if (named && run.run != wanted) continue;
+    Json merged = run.settings;
     merged.update(typed);
-    if (merged == run["settings"]) {
+    if (merged == run.settings) {
       arguments.values.update(merged);
       arguments.values.update(arguments.given);
-      progress(fmt::format("resuming run {}", text(run["id"])));
-      return run["id"].get<int64_t>();
+      progress(fmt::format("resuming run {}", run.run));
+      return run.run;
     }
-    if (wanted.is_number()) {
-      throw std::invalid_argument(
-          fmt::format("run {} was started with other options", text(wanted)));
+    if (named) {
+      throw std::invalid_argument(fmt::format("run {} was started with other options", wanted));
     }
   }
-  if (wanted.is_number()) {
-    throw std::invalid_argument(
-        fmt::format("run {} is not a tune that has stopped early", text(wanted)));
+  if (named) {
+    throw std::invalid_argument(fmt::format("run {} is not a tune that has stopped early", wanted));
   }
   // So that a batch job can use one command line for its first attempt and for its retries.
   progress("no unfinished tune has these options, so this is a new run");
@@ -61,7 +59,6 @@ std::optional<int64_t> adopt_unfinished(results::Database& database, Arguments& 
 
 // A recording takes the place of the worker, and since it has no bits, implies --bits ignore.
 tuner::WorkerSource replay_of(Arguments& arguments) {
-  exclude(arguments, "--replay", {"worker", "model", "device"});
   if (arguments.given.value("bits", "ignore") != "ignore") {
     throw std::invalid_argument("a recording has no bits to check; leave out --bits");
   }
@@ -98,39 +95,30 @@ tuner::TuneRequest request_of(const Arguments& arguments, const tuner::WorkerSou
           .may_start_anew = !arguments.values["resume"].is_number()};
 }
 
-// Each figure of the command is a cell, with a run of its own and an equal share of what is left of
-// the budget. A run's settings list the figures from its own on, so that --resume finishes them
-// all.
+// The JSON is the report of the first figure's tune, with a summary of each.
 void tune_space(tuner::Host& host, results::Database& database, const Arguments& arguments,
                 std::optional<int64_t> resume) {
   const auto [worker, cells] = space_cells_of(host, arguments);
-  const double started = host.now() - host.worker_seconds;
-  Json left = Json::array(), first, summaries = Json::array();
-  for (const sdk::Cell& cell : cells) left.push_back(cell.extra["figure"]);
-  for (const sdk::Cell& cell : cells) {
-    tuner::TuneRequest request = request_of(arguments, worker, std::exchange(resume, {}));
-    request.cell = cell;
-    request.settings["figures_left"] = left;
-    if (request.budget && cells.size() > 1) {
-      const double rest = std::max(0.0, *request.budget - (host.now() - started));
-      request.budget = rest / static_cast<double>(left.size());
+  const bool as_json = arguments.flag("json");
+  Json whole;
+  bool first = true;
+  const auto print = [&](const results::RunReport& report) {
+    const bool is_first = std::exchange(first, false);
+    if (!as_json) {
+      if (!is_first) print_line();
+      return print_run(report, as_json);
     }
-    left.erase(0);
-    const int64_t run = tuner::tune(host, database, request);
-    if (!arguments.flag("json")) {
-      print_run(arguments, database, run);
-      if (!left.empty()) print_line();
-      continue;
-    }
-    const Json report = results::report(database, run);
-    if (first.is_null()) first = report;
-    Json& summary = summaries.emplace_back();
-    for (const char* key : {"run", "cell", "plan", "speedup", "bit_exact", "tokens_per_second"}) {
-      summary[key] = report[key];
-    }
-  }
-  first["cells"] = summaries;
-  if (arguments.flag("json")) print_json(first);
+    if (is_first) whole = json_of(report);
+    const auto& tune = std::get<results::TuneReport>(report.details);
+    whole["cells"].push_back({{"run", report.run},
+                              {"cell", results::json_of(report.subject.cell)},
+                              {"plan", results::json_of(tune.plan)},
+                              {"speedup", results::json_of(tune.speedup)},
+                              {"bit_exact", results::json_of(tune.bit_exact)},
+                              {"tokens_per_second", results::json_of(tune.tokens_per_second)}});
+  };
+  tuner::tune_figures(host, database, request_of(arguments, worker, resume), cells, print);
+  if (as_json) print_json(whole);
 }
 
 ExitStatus run_tune(const Arguments& typed) {
@@ -146,8 +134,8 @@ ExitStatus run_tune(const Arguments& typed) {
   if (typed.given.contains("figure")) throw std::invalid_argument("--figure needs --space");
   const tuner::WorkerSource worker =
       arguments.text("replay").empty() ? worker_of(arguments) : replay_of(arguments);
-  print_run(arguments, database,
-            tuner::tune(host, database, request_of(arguments, worker, resume)));
+  print_run(tuner::tune(host, database, request_of(arguments, worker, resume)),
+            arguments.flag("json"));
   return kFine;
 }
 
@@ -170,12 +158,15 @@ Command tune_command() {
       {"--resume", Type::kCount, "[RUN]",
        "Continue the newest unfinished tune with these options, or RUN", "", 1,
        Arity::kValueOptional}};
-  return {"tune", "Find the fastest plan for a cell, and record it",
-          "abba tune --model bonsai-27b --batch 1 --context 512 --budget 3m",
-          cell_options() + worker_option() + space_options() + search + bits_option() +
-              kernel_profile_option() + measuring_options("0.2%") + worker_options() +
-              store_options(),
-          run_tune};
+  return {.name = "tune",
+          .summary = "Find the fastest plan for a cell, and record it",
+          .example = "abba tune --model bonsai-27b --batch 1 --context 512 --budget 3m",
+          .options = cell_options() + worker_option() + space_options() + search + bits_option() +
+                     kernel_profile_option() + measuring_options("0.2%") + worker_options() +
+                     store_options(),
+          .run = run_tune,
+          .rules = {{"--replay", Rule::Kind::kExcludes, {"--worker", "--model", "--device"}},
+                    {"--space", Rule::Kind::kExcludes, {"--worker", "--model", "--replay"}}}};
 }
 
 }  // namespace abba::cli

@@ -1,6 +1,7 @@
 #pragma once
 
-// A subcommand is a list of options and a function. Only main.cpp knows the parser.
+// A subcommand is a list of options and a function. Only parser.cpp includes CLI11, which is slow
+// to compile.
 
 #include <optional>
 #include <string>
@@ -55,13 +56,26 @@ struct Arguments {
   }
 };
 
+// The parser refuses a command line that breaks one.
+struct Rule {
+  enum class Kind { kExcludes, kNeeds };
+
+  std::string option;
+  Kind kind = Kind::kExcludes;
+  std::vector<std::string> others;
+};
+
 struct Command {
   std::string name, summary, example;
   Options options;
   ExitStatus (*run)(const Arguments&) = nullptr;
   std::string passes;  // Arguments with this prefix are handed on unparsed; for "--", all after it.
   std::vector<Command> subcommands;
+  std::vector<Rule> rules;
 };
+
+// Runs the command that the arguments name, or prints the help. Throws std::invalid_argument.
+int parse_and_run(const std::vector<Command>& commands, int argc, char** argv);
 
 Command tune_command();
 Command compare_command();

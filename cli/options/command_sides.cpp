@@ -110,29 +110,18 @@ Options space_options() {
          figure_option();
 }
 
-void exclude(const Arguments& arguments, std::string_view option,
-             std::initializer_list<const char*> keys) {
-  for (const char* key : keys) {
-    if (!arguments.given.contains(key)) continue;
-    throw std::invalid_argument(
-        fmt::format("{} and {} exclude each other", option, option_named(key)));
-  }
-}
-
-bool compares_commands(const Arguments& arguments) {
-  const Json& given = arguments.given;
-  if (given.contains("command_a") && given.contains("command_b")) {
-    if (given.contains("base")) throw std::invalid_argument("--command-a cannot go with git refs");
-    exclude(arguments, "--command-a",
-            {"worker", "worker_a", "worker_b", "plan_a", "plan_b", "take_turns", "model", "phase",
-             "batch", "context", "sampling"});
-    return true;
-  }
+std::vector<Rule> command_rules() {
+  std::vector<Rule> rules{
+      {"--command-a",
+       Rule::Kind::kExcludes,
+       {"base", "--worker", "--worker-a", "--worker-b", "--plan-a", "--plan-b", "--take-turns",
+        "--model", "--phase", "--batch", "--context", "--sampling"}},
+      {"--command-a", Rule::Kind::kNeeds, {"--command-b"}}};
   for (const Option& option : command_options()) {
-    if (!given.contains(option.key())) continue;
-    throw std::invalid_argument(option.name + " needs both --command-a and --command-b");
+    if (option.name != "--command-a")
+      rules.push_back({option.name, Rule::Kind::kNeeds, {"--command-a"}});
   }
-  return false;
+  return rules;
 }
 
 void use_commands(tuner::Host& host, const Arguments& arguments, tuner::CompareRequest& request) {
@@ -182,7 +171,6 @@ void use_commands(tuner::Host& host, const Arguments& arguments, tuner::CompareR
 }
 
 SpaceCells space_cells_of(tuner::Host& host, const Arguments& arguments) {
-  exclude(arguments, "--space", {"worker", "model", "replay"});
   const std::string path = arguments.text("space");
   const tuner::Space space = tuner::read_space(path);
   if (!space.bits_from && arguments.text("bits") != "ignore") {

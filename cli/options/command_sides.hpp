@@ -9,22 +9,16 @@ namespace abba::cli {
 
 Options command_options();  // --command-a, --command-b, and how to read their output.
 Options space_options();    // --space, --figure
+std::vector<Rule> command_rules();
 
 struct SpaceCells {
   tuner::WorkerSource worker;
   std::vector<sdk::Cell> cells;
 };
 
-// Refuses options that need two commands without them, and those that cannot go with them.
-bool compares_commands(const Arguments& arguments);
-
 // Both run each command once to learn its figures, and make a cell of each. `host` must outlive the
 // workers.
 void use_commands(tuner::Host& host, const Arguments& arguments, tuner::CompareRequest& request);
 SpaceCells space_cells_of(tuner::Host& host, const Arguments& arguments);
-
-// Refuses any of `keys` that the user typed beside `option`.
-void exclude(const Arguments& arguments, std::string_view option,
-             std::initializer_list<const char*> keys);
 
 }  // namespace abba::cli

@@ -105,6 +105,12 @@ tuner::Host terminal_host() {
   return host;
 }
 
+ExitStatus exit_status_of(const tuner::GateOutcome& outcome) {
+  if (outcome.gate == tuner::Gate::kPassed) return kFine;
+  complain(outcome.why);
+  return outcome.gate == tuner::Gate::kFailed ? kGateFailed : kCouldNotMeasure;
+}
+
 Json settings_of(Json values) {
   for (const char* key : {"db", "json", "verbose", "resume"}) values.erase(key);
   return values;

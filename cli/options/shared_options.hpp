@@ -24,6 +24,9 @@ tuner::MeasuringRules measuring_rules_of(const Arguments& arguments);
 // A host that reports progress on standard error.
 tuner::Host terminal_host();
 
+// Says on standard error why a gate did not pass.
+ExitStatus exit_status_of(const tuner::GateOutcome& outcome);
+
 // What a run records of its options: those that bear on its result.
 Json settings_of(Json values);
 

@@ -1,136 +1,135 @@
 #include "cli/print/comparison.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 
-#include "results/reports/comparison_report.hpp"
+#include "cli/print/run.hpp"
 
 namespace abba::cli {
 namespace {
 
+using results::cell_in_words;
+using results::ComparedCellRow;
+using results::CompareReport;
+using results::SiteState;
+
 // Where a command's own figure stands in for the time, it is shown as the command printed it.
-std::string cost_of(const Json& compared, const std::string& side) {
-  const Json& seconds = compared["seconds_" + side];
-  const std::string better = compared["environment_" + side].value("better", "");
-  if (better.empty() || seconds.is_null()) return duration(seconds);
-  const auto value = seconds.get<double>();
-  return fmt::format("{:.6g}", better == "higher" ? 1 / value : value);
+std::string cost_of(std::optional<double> seconds, const sdk::Environment& environment) {
+  const std::string better = value_in(environment, "better");
+  if (better.empty() || !seconds) return duration(seconds);
+  return fmt::format("{:.6g}", better == "higher" ? 1 / *seconds : *seconds);
 }
 
-// "32, 40" or "32, 40 -> 32, 64".
-template <class Format>
-std::string before_and_after(const Json& site, const std::string& key, const Format& format) {
-  const auto words = [&](const Json& value) {
-    if (!value.is_array()) return format(value);
-    std::vector<std::string> parts;
-    for (const Json& part : value) parts.push_back(format(part));
-    return fmt::to_string(fmt::join(parts, ", "));
-  };
-  const std::string a = words(site[key + "_a"]), b = words(site[key + "_b"]);
-  return a == b ? a : a + " -> " + b;
+template <class Values, class Format>
+std::string listed(const Values& values, const Format& format) {
+  std::string list;
+  for (const auto& value : values) list += (list.empty() ? "" : ", ") + format(value);
+  return text(list);
 }
 
-void print_one(const Json& compared) {
-  const auto row = [&](const char* name, const std::string& side) {
-    const Json& environment = compared["environment_" + side];
-    std::string commit = environment.value("commit", "-").substr(0, 12);
-    if (environment.value("dirty", "") == "true") commit += " with changes";
-    return Row{name, text(compared[side]), commit, cost_of(compared, side)};
-  };
-  print_table({{"side", "what", "commit", "a run"}, row("A", "a"), row("B", "b")});
+Row columns_of(const SiteState& state) {
+  const auto count = [](int64_t value) { return text(value); };
+  const auto share = [](double value) { return percent(value); };
+  return {text(state.variant), duration(state.seconds), listed(state.registers, count),
+          listed(state.theoretical_occupancy, share), listed(state.achieved_occupancy, share)};
+}
+
+Row side_row(const char* side, const std::string& name, std::optional<double> seconds,
+             const sdk::Environment& environment) {
+  std::string commit = text(value_in(environment, "commit")).substr(0, 12);
+  if (value_in(environment, "dirty") == "true") commit += " with changes";
+  return {side, text(name), commit, cost_of(seconds, environment)};
+}
+
+void print_one(const ComparedCellRow& compared) {
+  print_table({{"side", "what", "commit", "a run"},
+               side_row("A", compared.a, compared.seconds_a, compared.environment_a),
+               side_row("B", compared.b, compared.seconds_b, compared.environment_b)});
   print_line();
   print_line(fmt::format("B against A: {}, speedup {} (99% interval, threshold {})",
-                         text(compared["verdict"]), speedup(compared["speedup"]),
-                         percent(compared["threshold"], 2)));
-  print_line(compared["bit_exact"].is_null()
-                 ? "Bits were not checked."
-                 : fmt::format("Same bits: {}. Same tokens: {}.", yes_or_no(compared["bit_exact"]),
-                               yes_or_no(compared["same_tokens"])));
-  print_line(fmt::format("{} replicates in {} of measuring.", text(compared["replicates"]),
-                         duration(compared["measuring_seconds"])));
+                         text(compared.verdict), speedup(compared.speedup),
+                         percent(compared.threshold, 2)));
+  print_line(compared.bit_exact
+                 ? fmt::format("Same bits: {}. Same tokens: {}.", yes_or_no(compared.bit_exact),
+                               yes_or_no(compared.same_tokens))
+                 : "Bits were not checked.");
+  print_line(fmt::format("{} replicates in {} of measuring.", compared.replicates,
+                         duration(compared.measuring_seconds)));
+}
+
+void print_matrix(const CompareReport& report) {
+  const std::vector<ComparedCellRow>& cells = report.cells;
+  print_line(fmt::format("B ({}) against A ({}), with 99% intervals and a threshold of {}",
+                         text(cells[0].b), text(cells[0].a), percent(cells[0].threshold, 2)));
+  std::vector<Row> rows = speed_rows(report);
+  rows[0].insert(rows[0].end(), {"same bits", "same tokens"});
+  for (size_t i = 0; i < cells.size(); ++i) {
+    rows[i + 1].insert(rows[i + 1].end(),
+                       {yes_or_no(cells[i].bit_exact), yes_or_no(cells[i].same_tokens)});
+  }
+  print_table(rows);
 }
 
 }  // namespace
 
-std::string label_of(const Json& cell) {
-  return cell.contains("figure") ? text(cell["figure"]) : results::cell_in_words(cell);
-}
-
-std::vector<Row> speed_rows(const Json& report) {
+std::vector<Row> speed_rows(const CompareReport& report) {
   std::vector<Row> rows{{"cell", "verdict", "speedup", "A", "B", "replicates"}};
-  for (const Json& compared : report["cells"]) {
-    rows.push_back({label_of(compared["cell"]), text(compared["verdict"]),
-                    speedup(compared["speedup"]), cost_of(compared, "a"), cost_of(compared, "b"),
-                    text(compared["replicates"])});
+  for (const ComparedCellRow& compared : report.cells) {
+    rows.push_back({cell_in_words(compared.cell), text(compared.verdict), speedup(compared.speedup),
+                    cost_of(compared.seconds_a, compared.environment_a),
+                    cost_of(compared.seconds_b, compared.environment_b),
+                    text(compared.replicates)});
   }
   return rows;
 }
 
-std::vector<Row> site_rows(const Json& compared) {
-  const auto share = [](const Json& value) { return percent(value); };
+std::vector<Row> site_rows(const ComparedCellRow& compared) {
   std::vector<Row> rows{{"site", "changed", "variant", "time in a step", "speedup", "registers",
                          "occupancy", "achieved"}};
-  for (const Json& site : compared["sites"]) {
-    rows.push_back({text(site["site"]), fmt::to_string(fmt::join(site["changed"].get<Row>(), ", ")),
-                    before_and_after(site, "variant", text),
-                    before_and_after(site, "seconds", duration), speedup(site["speedup"]),
-                    before_and_after(site, "registers", text),
-                    before_and_after(site, "theoretical_occupancy", share),
-                    before_and_after(site, "achieved_occupancy", share)});
+  for (const results::SiteChange& site : compared.sites) {
+    const Row a = columns_of(site.a), b = columns_of(site.b);
+    const auto both = [&](size_t i) { return a[i] == b[i] ? a[i] : a[i] + " -> " + b[i]; };
+    rows.push_back({site.site, listed(site.changed, results::name_of<results::Change>), both(0),
+                    both(1), speedup(site.speedup), both(2), both(3), both(4)});
   }
   return rows;
 }
 
-std::vector<std::string> notes_in(const Json& report, bool not_run) {
-  const Json& cells = report["cells"];
+std::vector<std::string> notes_in(const CompareReport& report, bool not_run) {
   std::vector<std::string> lines;
-  for (const Json& compared : cells) {
-    for (const Json& note : compared["notes"]) {
-      if ((note["kind"] == "not-run") != not_run) continue;
-      const bool everywhere = std::ranges::all_of(cells, [&](const Json& other) {
-        return std::find(other["notes"].begin(), other["notes"].end(), note) !=
-               other["notes"].end();
+  for (const ComparedCellRow& compared : report.cells) {
+    for (const results::Note& note : compared.notes) {
+      if ((note.kind == results::NoteKind::kNotRun) != not_run) continue;
+      const bool everywhere = std::ranges::all_of(report.cells, [&](const ComparedCellRow& other) {
+        return std::ranges::find(other.notes, note) != other.notes.end();
       });
       if (!everywhere) {
-        lines.push_back(fmt::format("{} ({})", text(note["text"]), label_of(compared["cell"])));
-      } else if (&compared == &cells.front()) {
-        lines.push_back(text(note["text"]));
+        lines.push_back(fmt::format("{} ({})", note.text, cell_in_words(compared.cell)));
+      } else if (&compared == &report.cells.front()) {
+        lines.push_back(note.text);
       }
     }
   }
-  for (const Json& skipped : report["not_run"]) {
-    if (!not_run) break;
-    lines.push_back(fmt::format("{}: {}", label_of(skipped["cell"]), text(skipped["why"])));
+  if (!not_run) return lines;
+  for (const results::SkippedCell& skipped : report.not_run) {
+    lines.push_back(fmt::format("{}: {}", cell_in_words(skipped.cell), text(skipped.why)));
   }
   return lines;
 }
 
-void print_compare(const Json& report) {
-  const Json& cells = report["cells"];
-  if (cells.size() == 1) print_one(cells[0]);
-  if (cells.size() > 1) {
-    print_line(fmt::format("B ({}) against A ({}), with 99% intervals and a threshold of {}",
-                           text(cells[0]["b"]), text(cells[0]["a"]),
-                           percent(cells[0]["threshold"], 2)));
-    std::vector<Row> rows = speed_rows(report);
-    rows[0].insert(rows[0].end(), {"same bits", "same tokens"});
-    for (size_t i = 0; i < cells.size(); ++i) {
-      rows[i + 1].insert(rows[i + 1].end(),
-                         {yes_or_no(cells[i]["bit_exact"]), yes_or_no(cells[i]["same_tokens"])});
-    }
-    print_table(rows);
-  }
+void print_details(const CompareReport& report, const results::RunReport&) {
+  const bool matrix = report.cells.size() > 1;
+  if (report.cells.size() == 1) print_one(report.cells[0]);
+  if (matrix) print_matrix(report);
   print_line();
-  for (const Json& compared : cells) {
-    print_section(
-        "Sites that changed" + (cells.size() > 1 ? ": " + label_of(compared["cell"]) : ""),
-        site_rows(compared));
+  for (const ComparedCellRow& compared : report.cells) {
+    print_section("Sites that changed" + (matrix ? ": " + cell_in_words(compared.cell) : ""),
+                  site_rows(compared));
   }
   for (const std::string& note : notes_in(report, false)) print_line("Note: " + note);
   for (const std::string& note : notes_in(report, true)) print_line("Not run: " + note);
-  if (!report["message"].is_null()) print_line("Not passed: " + text(report["message"]) + ".");
+  if (!report.message.empty()) print_line("Not passed: " + report.message + ".");
 }
 
 }  // namespace abba::cli

@@ -6,45 +6,46 @@
 namespace abba::cli {
 namespace {
 
-std::string name_of(const Json& row) {
-  Json cell = row["cell"];
-  const Json model = cell.value("model", row["workload"]);
-  std::string name = model.is_null() ? "" : text(model) + (row["seeded"] == true ? "*, " : ", ");
-  name += fmt::format("{}, batch {}, context {}, {}", text(cell["phase"]), text(cell["batch"]),
-                      text(cell["context"]), text(cell["sampling"]));
-  for (const char* key : {"model", "phase", "batch", "context", "sampling", "sampling_seed"}) {
-    cell.erase(key);
+using results::Against;
+using results::NightCellRow;
+
+std::string what_is(const NightCellRow& row) {
+  const sdk::Cell& cell = row.cell;
+  std::string name = cell.model.empty() ? row.workload : cell.model;
+  if (!name.empty()) name += row.seeded == true ? "*, " : ", ";
+  name += fmt::format("{}, batch {}, context {}, {}", cell.phase, cell.batch, cell.context,
+                      cell.sampling);
+  for (const auto& [key, value] : results::other_keys_of(cell)) {
+    if (key != "sampling_seed") name += fmt::format(", {} {}", key, value);
   }
-  for (const auto& [key, value] : cell.items()) name += fmt::format(", {} {}", key, text(value));
   return name;
 }
 
-std::string result_against(const Json& cell, const char* against) {
-  for (const Json& comparison : cell["comparisons"]) {
-    if (comparison["against"] != against || comparison["verdict"].is_null()) continue;
-    return text(comparison["verdict"]) + ' ' + speedup(comparison["speedup"]);
+std::string result_against(const NightCellRow& cell, Against against) {
+  for (const results::NightComparisonRow& comparison : cell.comparisons) {
+    if (comparison.against != against || !comparison.verdict) continue;
+    return text(comparison.verdict) + ' ' + speedup(comparison.speedup);
   }
-  return text(nullptr);
+  return kUnknown;
 }
 
-std::string commits_of(const Json& finding) {
-  if (finding["from_commit"].is_null() || finding["to_commit"].is_null()) return text(nullptr);
-  return fmt::format("{:.12}..{:.12}", text(finding["from_commit"]), text(finding["to_commit"]));
+std::string commits_of(const results::FindingRow& finding) {
+  if (finding.from_commit.empty() || finding.to_commit.empty()) return kUnknown;
+  return fmt::format("{:.12}..{:.12}", finding.from_commit, finding.to_commit);
 }
 
 // A line for each cause, since one often holds for every cell.
-void print_gaps(const Json& cells) {
+void print_gaps(const std::vector<NightCellRow>& cells) {
   std::map<std::string, std::string> positions;
-  for (const Json& cell : cells) {
+  for (const NightCellRow& cell : cells) {
     const auto add = [&](const std::string& cause) {
       std::string& list = positions[cause];
-      list += (list.empty() ? "" : ", ") + text(cell["position"]);
+      list += (list.empty() ? "" : ", ") + text(cell.position);
     };
-    if (!cell["error"].is_null()) add("Failed: " + text(cell["error"]));
-    for (const Json& comparison : cell["comparisons"]) {
-      if (comparison["missing"].is_null() || cell["plan"].is_null()) continue;
-      add(fmt::format("Not measured against {}: {}", text(comparison["against"]),
-                      text(comparison["missing"])));
+    if (!cell.error.empty()) add("Failed: " + cell.error);
+    for (const results::NightComparisonRow& comparison : cell.comparisons) {
+      if (comparison.missing.empty() || !cell.plan) continue;
+      add(fmt::format("Not measured against {}: {}", text(comparison.against), comparison.missing));
     }
   }
   for (const auto& [cause, list] : positions) print_line(fmt::format("{} (cell {})", cause, list));
@@ -52,35 +53,34 @@ void print_gaps(const Json& cells) {
 
 }  // namespace
 
-void print_night(const Json& report) {
+void print_details(const results::NightReport& night, const results::RunReport&) {
   const std::string commit =
-      report["commit"].is_null() ? "" : fmt::format(" at commit {:.12}", text(report["commit"]));
-  print_line(fmt::format("Night '{}'{}; the reference is {}", text(report["name"]), commit,
-                         report["reference"].is_null() ? "not set" : text(report["reference"])));
+      night.commit.empty() ? "" : fmt::format(" at commit {:.12}", night.commit);
+  print_line(fmt::format("Night '{}'{}; the reference is {}", text(night.name), commit,
+                         night.reference.empty() ? "not set" : night.reference));
   print_line();
   std::vector<Row> cells{{"cell", "what", "device", "state", "tune", "speedup", "tokens/s",
                           "against last night", "against the reference"}};
   bool seeded = false;
-  for (const Json& cell : report["cells"]) {
-    seeded = seeded || cell["seeded"] == true;
-    cells.push_back({text(cell["position"]), name_of(cell), text(cell["device"]),
-                     text(cell["state"]), text(cell["tune"]), speedup(cell["speedup"]),
-                     number(cell["tokens_per_second"], 1), result_against(cell, "last-night"),
-                     result_against(cell, "reference")});
+  for (const NightCellRow& cell : night.cells) {
+    seeded = seeded || cell.seeded == true;
+    cells.push_back({text(cell.position), what_is(cell), text(cell.device), text(cell.state),
+                     text(cell.tune), speedup(cell.speedup), number(cell.tokens_per_second, 1),
+                     result_against(cell, Against::kLastNight),
+                     result_against(cell, Against::kReference)});
   }
   print_table(cells);
   if (seeded) print_line("* Seeded random weights.");
   print_line();
 
   std::vector<Row> findings{{"cell", "kind", "fails", "commits", "run", "what"}};
-  for (const Json& finding : report["findings"]) {
-    findings.push_back({text(finding["position"]), text(finding["kind"]),
-                        yes_or_no(finding["fails"]), commits_of(finding), text(finding["run"]),
-                        text(finding["message"])});
+  for (const results::FindingRow& finding : night.findings) {
+    findings.push_back({text(finding.position), text(finding.kind), yes_or_no(finding.fails),
+                        commits_of(finding), text(finding.run), finding.message});
   }
   print_section("Findings", findings);
-  if (report["findings"].empty()) print_line("No findings.");
-  print_gaps(report["cells"]);
+  if (night.findings.empty()) print_line("No findings.");
+  print_gaps(night.cells);
 }
 
 }  // namespace abba::cli

@@ -9,6 +9,9 @@
 namespace abba::cli {
 namespace {
 
+using results::ComparedCellRow;
+using results::CompareReport;
+
 // Leaves out the columns that are unknown throughout.
 std::string table_of(const std::vector<Row>& rows) {
   std::vector<std::string> lines(rows.size() + 1, "|");
@@ -35,46 +38,49 @@ std::string section(std::string_view title, const std::string& body) {
   return body.empty() ? "" : fmt::format("\n### {}\n\n{}", title, body);
 }
 
-std::string environment_of(const Json& compared) {
-  const Json &a = compared["environment_a"], &b = compared["environment_b"];
-  std::vector<Row> rows{{"", "A", "B"}, {"side", text(compared["a"]), text(compared["b"])}};
-  Json both = a;
-  both.update(b);
-  for (const auto& [key, value] : both.items()) {
-    rows.push_back({key, text(a.value(key, Json())), text(b.value(key, Json()))});
+std::string environment_of(const ComparedCellRow& compared) {
+  const sdk::Environment &a = compared.environment_a, &b = compared.environment_b;
+  std::vector<Row> rows{{"", "A", "B"}, {"side", text(compared.a), text(compared.b)}};
+  sdk::Environment both = a;
+  both.insert(b.begin(), b.end());
+  for (const auto& [key, value] : both) {
+    rows.push_back({key, text(value_in(a, key)), text(value_in(b, key))});
   }
   return table_of(rows);
 }
 
-std::string exactness_of(const Json& cells) {
-  const auto answer = [](const Json& same) {
-    return same.is_null() ? "not checked" : yes_or_no(same);
+std::string exactness_of(const CompareReport& report) {
+  const auto answer = [](std::optional<bool> same) {
+    return same ? yes_or_no(same) : "not checked";
   };
   std::vector<Row> rows{{"cell", "same logits", "same tokens"}};
-  for (const Json& compared : cells) {
-    rows.push_back({label_of(compared["cell"]), answer(compared["bit_exact"]),
-                    answer(compared["same_tokens"])});
+  for (const ComparedCellRow& compared : report.cells) {
+    rows.push_back({results::cell_in_words(compared.cell), answer(compared.bit_exact),
+                    answer(compared.same_tokens)});
   }
   return table_of(rows);
 }
 
-std::string sites_of(const Json& cells) {
+std::string sites_of(const CompareReport& report) {
   std::string tables;
-  for (const Json& compared : cells) {
-    if (compared["sites"].empty()) continue;
+  for (const ComparedCellRow& compared : report.cells) {
+    if (compared.sites.empty()) continue;
     tables += fmt::format("{}At {}:\n\n{}", tables.empty() ? "" : "\n",
-                          in_markdown(label_of(compared["cell"])), table_of(site_rows(compared)));
+                          in_markdown(results::cell_in_words(compared.cell)),
+                          table_of(site_rows(compared)));
   }
   return tables;
 }
 
-std::vector<std::string> not_run_in(const Json& report) {
-  const auto any = [&](const char* key, const Json& value) {
-    return std::ranges::any_of(report["cells"], [&](const Json& one) { return one[key] == value; });
-  };
+std::vector<std::string> not_run_in(const CompareReport& report) {
+  bool unchecked = false, seeded = false;
+  for (const ComparedCellRow& compared : report.cells) {
+    unchecked = unchecked || !compared.bit_exact.has_value();
+    seeded = seeded || compared.seeded == true;
+  }
   std::vector<std::string> lines = notes_in(report, /*not_run=*/true);
-  if (any("bit_exact", nullptr)) lines.emplace_back("a check of the bits, where it says so above");
-  if (any("seeded", true)) lines.emplace_back("trained weights: these were seeded random ones");
+  if (unchecked) lines.emplace_back("a check of the bits, where it says so above");
+  if (seeded) lines.emplace_back("trained weights: these were seeded random ones");
   lines.emplace_back("any other cell or device, and the variants that neither side's plan uses");
   return lines;
 }
@@ -103,30 +109,28 @@ std::string in_markdown(std::string_view text) {
   return escaped;
 }
 
-std::string receipt_of(const Json& report) {
-  const Json& cells = report["cells"];
-  const Json& first = cells.at(0);
-  const std::string outcome = report["message"].is_null()
+std::string receipt_of(const results::RunReport& run, results::BitsPolicy bits) {
+  const auto& report = std::get<CompareReport>(run.details);
+  const ComparedCellRow& first = report.cells.at(0);
+  const std::string outcome = report.message.empty()
                                   ? "**Passed.**"
-                                  : "**Not passed:** " + in_markdown(text(report["message"])) + '.';
-  return fmt::format("## abba compare: {} against {}\n\n{}\n", in_markdown(text(first["b"])),
-                     in_markdown(text(first["a"])), outcome) +
+                                  : "**Not passed:** " + in_markdown(report.message) + '.';
+  return fmt::format("## abba compare: {} against {}\n\n{}\n", in_markdown(text(first.b)),
+                     in_markdown(text(first.a)), outcome) +
          section("Speed",
                  table_of(speed_rows(report)) +
                      fmt::format("\nA speedup above 1 means that B is faster. Intervals are 99%, "
                                  "and the threshold is {}. {} of {} A/B/B/A blocks were spoiled.\n",
-                                 percent(first["threshold"], 2), text(report["spoiled_blocks"]),
-                                 text(report["blocks"]))) +
-         section("Exactness",
-                 exactness_of(cells) + fmt::format("\nThe policy was `--bits {}`.\n",
-                                                   report["settings"].value("bits", "keep"))) +
-         section("Sites that changed", sites_of(cells)) +
+                                 percent(first.threshold, 2), run.sampling.spoiled_blocks,
+                                 run.sampling.blocks)) +
+         section("Exactness", exactness_of(report) +
+                                  fmt::format("\nThe policy was `--bits {}`.\n", text(bits))) +
+         section("Sites that changed", sites_of(report)) +
          section("Notes", list_of(notes_in(report, /*not_run=*/false))) +
          section("Not run", list_of(not_run_in(report))) +
          section("Environment",
-                 environment_of(first) +
-                     fmt::format("\nRun {} of abba {}, started {}.\n", text(report["run"]),
-                                 text(report["abba_version"]), text(report["started"])));
+                 environment_of(first) + fmt::format("\nRun {} of abba {}, started {}.\n", run.run,
+                                                     run.abba_version, run.started));
 }
 
 std::string receipt_of_failure(const std::string& why, const std::vector<std::string>& log) {

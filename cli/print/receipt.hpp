@@ -2,11 +2,11 @@
 
 // A comparison in Markdown, for a pull request.
 
-#include "results/json.hpp"
+#include "results/reports/run_report.hpp"
 
 namespace abba::cli {
 
-std::string receipt_of(const results::Json& report);
+std::string receipt_of(const results::RunReport& run, results::BitsPolicy bits);
 // For a comparison that has no result. `log` is the end of a build's.
 std::string receipt_of_failure(const std::string& why, const std::vector<std::string>& log);
 

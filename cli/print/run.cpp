@@ -2,120 +2,139 @@
 
 #include <fmt/format.h>
 
-#include "cli/print/comparison.hpp"
+#include <algorithm>
+#include <cmath>
+
 #include "cli/print/text.hpp"
-#include "results/reports/run_report.hpp"
-#include "results/store/records.hpp"
 
 namespace abba::cli {
 namespace {
 
-void print_heading(const Json& report) {
-  print_line(fmt::format("Run {}: {}, {}, started {}", text(report["run"]), text(report["kind"]),
-                         text(report["state"]), text(report["started"])));
-  const bool matrix = report.contains("cells") && report["cells"].size() > 1;
-  if (const Json& cell = report["cell"]; cell.contains("figure") && !matrix) {
-    print_line(text(cell["model"]));
-  } else if (!cell.is_null() && !matrix) {
-    print_line(fmt::format("{}{}: {}, batch {}, context {}, {}", text(cell["model"]),
-                           report["seeded"] == true ? " (seeded random weights)" : "",
-                           text(cell["phase"]), text(cell["batch"]), text(cell["context"]),
-                           text(cell["sampling"])));
+using results::RunReport;
+
+void print_heading(const RunReport& report) {
+  print_line(fmt::format("Run {}: {}, {}, started {}", report.run, report.kind, text(report.state),
+                         report.started));
+  const auto* compared = std::get_if<results::CompareReport>(&report.details);
+  const bool matrix = compared != nullptr && compared->cells.size() > 1;
+  const results::Subject& subject = report.subject;
+  if (const std::optional<sdk::Cell>& cell = subject.cell; cell && !matrix) {
+    print_line(results::figure_of(*cell)
+                   ? text(cell->model)
+                   : fmt::format("{}{}: {}, batch {}, context {}, {}", text(cell->model),
+                                 subject.seeded == true ? " (seeded random weights)" : "",
+                                 cell->phase, cell->batch, cell->context, cell->sampling));
   }
-  if (const Json& environment = report["environment"]; environment.contains("device")) {
-    std::string line = text(environment["device"]);
+  if (const auto& environment = subject.environment;
+      environment && environment->contains("device")) {
+    std::string line = environment->at("device");
     for (const char* key : {"driver", "compiler", "commit", "dirty"}) {
-      if (environment.contains(key)) line += fmt::format(", {} {}", key, text(environment[key]));
+      if (environment->contains(key)) line += fmt::format(", {} {}", key, environment->at(key));
     }
     print_line(line);
   }
-  if (report["state"] == Json(results::RunState::kFailed)) print_line(text(report["error"]));
+  if (report.state == results::RunState::kFailed) print_line(text(report.error));
   print_line();
 }
 
-void print_calibration(const Json& report) {
-  print_line(fmt::format("False verdicts: {} of {} A/A comparisons.",
-                         text(report["false_verdicts"]), report["comparisons"].size()));
-  if (report["resolutions"].is_null()) return;
+void print_details(const results::UnknownReport&, const RunReport&) {
+  print_line("This abba does not know that kind of run.");
+}
+
+void print_details(const results::CalibrationReport& report, const RunReport&) {
+  print_line(fmt::format("False verdicts: {} of {} A/A comparisons.", report.false_verdicts,
+                         report.comparisons.size()));
+  if (!report.resolutions) return;
   print_line(fmt::format("Noise: {} between runs, {} between replicates.",
-                         percent(report["run_noise"], 3), percent(report["replicate_noise"], 3)));
+                         percent(report.run_noise, 3), percent(report.replicate_noise, 3)));
   std::vector<Row> rows{{"to resolve", "replicates", "time"}};
-  for (const Json& step : report["resolutions"]) {
-    rows.push_back(
-        {percent(step["change"], 2), text(step["replicates"]), duration(step["seconds"])});
+  for (const results::Resolution& step : *report.resolutions) {
+    rows.push_back({percent(step.change, 2), text(step.replicates), duration(step.seconds)});
   }
   print_table(rows);
 }
 
-void print_checks(const Json& checks) {
+void print_details(const results::VerifyReport& report, const RunReport&) {
   std::vector<Row> rows{{"operation", "variant", "result", "tolerance used", "cases", "failure"}};
   int passed = 0;
-  for (const Json& check : checks) {
-    passed += check["passed"] == true ? 1 : 0;
-    rows.push_back({text(check["operation"]), text(check["variant"]),
-                    check["passed"] == true ? "passed" : "FAILED",
-                    percent(check["tolerance_used"], 1), text(check["cases"]),
-                    text(check["failure"])});
+  for (const sdk::Check& check : report.checks) {
+    passed += check.passed ? 1 : 0;
+    rows.push_back({text(check.operation), text(check.variant), check.passed ? "passed" : "FAILED",
+                    percent(check.tolerance_used, 1), text(check.cases), text(check.failure)});
   }
   print_table(rows);
   print_line();
-  print_line(fmt::format("{} of {} checks passed.", passed, checks.size()));
+  print_line(fmt::format("{} of {} checks passed.", passed, report.checks.size()));
 }
 
-void print_benchmarks(const Json& benchmarks) {
+void print_details(const results::BenchReport& report, const RunReport&) {
   std::vector<Row> rows{{"benchmark", "time", "iterations", "counters", "error"}};
-  for (const Json& benchmark : benchmarks) {
+  for (const results::Benchmark& benchmark : report.benchmarks) {
     std::string counters;
-    for (const auto& [name, value] : benchmark["counters"].items()) {
-      counters += fmt::format("{}={:.4g} ", name, value.get<double>());
+    for (const auto& [name, value] : benchmark.counters) {
+      counters += fmt::format("{}={:.4g} ", name, value);
     }
-    rows.push_back({text(benchmark["name"]), duration(benchmark["seconds"]),
-                    text(benchmark["iterations"]), counters, text(benchmark["error"])});
+    rows.push_back({benchmark.name, duration(benchmark.seconds), text(benchmark.iterations),
+                    counters, text(benchmark.error)});
   }
   print_table(rows);
+}
+
+void print_details(const results::ImportReport& import, const RunReport&) {
+  constexpr size_t kMostShown = 20;
+  std::vector<const results::FigureRow*> figures;
+  for (const results::FigureRow& figure : import.figures) figures.push_back(&figure);
+  const bool cut = !import.parameters.empty() && figures.size() > kMostShown;
+  if (cut) {
+    std::ranges::stable_sort(figures, {}, [](const results::FigureRow* figure) {
+      return figure->seconds.value_or(HUGE_VAL);
+    });
+    figures.resize(kMostShown);
+  }
+  std::vector<Row> rows{{"name", "time (unpaired)", "tokens/s (unpaired)", "failure"}};
+  for (const results::FigureRow* figure : figures) {
+    const auto rate = figure->metrics.find("tokens_per_second");
+    rows.push_back({text(figure->name), duration(figure->seconds),
+                    rate == figure->metrics.end() ? kUnknown : number(rate->second, 1),
+                    text(figure->failure)});
+  }
+  print_section(
+      fmt::format(
+          "{}, from {} ({}){}:", text(import.model), import.file, text(import.format),
+          cut ? fmt::format(", the fastest {} of {}", kMostShown, import.figures.size()) : ""),
+      rows);
+  print_line("Unpaired: another program measured these one by one, so drift may explain a gap.");
 }
 
 }  // namespace
 
-void print_missing_counters(const Json& kernels) {
-  for (const Json& kernel : kernels) {
-    if (kernel["missing"].is_null()) continue;
-    print_line("Achieved occupancy is missing: " + text(kernel["missing"]));
-    return print_line();
-  }
+void print_missing_counters(const std::string& why) {
+  print_line("Achieved occupancy is missing: " + why);
+  print_line();
 }
 
-std::string throughput(const Json& report) {
-  const Json& fraction = report["roofline_fraction"];
-  return number(report["tokens_per_second"], 1) + " tokens/s" +
-         (fraction.is_null() ? "" : ", " + percent(fraction, 1) + " of the roofline");
-}
-
-Json print_run(const Arguments& arguments, results::Database& database,
-               std::optional<int64_t> run) {
-  Json report = results::report(database, run);
-  if (arguments.flag("json")) {
-    print_json(report);
-    return report;
-  }
+void print_run(const RunReport& report, bool as_json) {
+  if (as_json) return print_json(json_of(report));
   print_heading(report);
-  switch (report["kind"].get<results::RunKind>()) {
-    case results::RunKind::kUnknown: print_line("This abba does not know that kind of run."); break;
-    case results::RunKind::kTune: print_tune(report); break;
-    case results::RunKind::kCompare: print_compare(report); break;
-    case results::RunKind::kCalibrate: print_calibration(report); break;
-    case results::RunKind::kProfile: print_profile(report); break;
-    case results::RunKind::kNightly: print_night(report); break;
-    case results::RunKind::kImport: print_import(report); break;
-    case results::RunKind::kVerify: print_checks(report["checks"]); break;
-    case results::RunKind::kBench: print_benchmarks(report["benchmarks"]); break;
-  }
-  if (report["blocks"] > 0) {
+  std::visit([&](const auto& details) { print_details(details, report); }, report.details);
+  if (report.sampling.blocks > 0) {
     print_line(fmt::format("{} blocks, {} spoiled; {} in all, {} of it in the worker.",
-                           text(report["blocks"]), text(report["spoiled_blocks"]),
-                           duration(report["seconds"]), duration(report["worker_seconds"])));
+                           report.sampling.blocks, report.sampling.spoiled_blocks,
+                           duration(report.seconds), duration(report.worker_seconds)));
   }
-  return report;
+}
+
+void print_runs(const std::vector<results::RunSummary>& runs, bool as_json) {
+  if (as_json) return print_json({{"runs", json_of(runs)}});
+  std::vector<Row> rows{{"run", "started", "kind", "state", "model", "batch", "context", "device",
+                         "speedup", "verdict", "tokens/s"}};
+  for (const results::RunSummary& run : runs) {
+    rows.push_back({text(run.id), run.started.substr(0, sizeof "YYYY-MM-DDThh:mm" - 1), run.kind,
+                    text(run.state), text(run.model) + (run.seeded == true ? " (seeded)" : ""),
+                    text(run.batch), text(run.context), text(run.device), speedup(run.speedup),
+                    text(run.verdict), number(run.tokens_per_second, 1)});
+  }
+  print_table(rows);
 }
 
 }  // namespace abba::cli

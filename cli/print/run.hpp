@@ -1,22 +1,26 @@
 #pragma once
 
-#include "cli/options/command.hpp"
-#include "results/store/database.hpp"
+#include "results/reports/run_report.hpp"
 
 namespace abba::cli {
 
-// Prints a recorded run as text or, with --json, as JSON, and returns its report. A command that
-// has just made a run prints it this way too, so `show` always agrees with it.
-Json print_run(const Arguments& arguments, results::Database& database, std::optional<int64_t> run);
+// A command that has just made a run prints it this way too, so `show` always agrees with it.
+void print_run(const results::RunReport& report, bool as_json);
+void print_runs(const std::vector<results::RunSummary>& runs, bool as_json);
 
-// The text of a report, below the heading.
-void print_tune(const Json& report);
-void print_import(const Json& report);
-void print_profile(const Json& report);
-void print_night(const Json& report);
+// The text below the heading, for each kind of run that has a file of its own.
+void print_details(const results::TuneReport& tune, const results::RunReport& run);
+void print_details(const results::CompareReport& report, const results::RunReport& run);
+void print_details(const results::ProfileReport& profile, const results::RunReport& run);
+void print_details(const results::NightReport& night, const results::RunReport& run);
 
-// Parts that both share.
-void print_missing_counters(const Json& kernels);
-std::string throughput(const Json& report);
+// Takes the first kernel's reason for having no counters, if any has one.
+void print_missing_counters(const std::string& why);
+template <class Kernel>
+void print_missing_counters(const std::vector<Kernel>& kernels) {
+  for (const sdk::KernelProfile& kernel : kernels) {
+    if (!kernel.missing.empty()) return print_missing_counters(kernel.missing);
+  }
+}
 
 }  // namespace abba::cli

@@ -9,8 +9,6 @@
 namespace abba::cli {
 namespace {
 
-constexpr const char* kUnknown = "-";
-
 size_t characters_in(std::string_view text) {
   return std::count_if(text.begin(), text.end(), [](char byte) { return (byte & 0xc0) != 0x80; });
 }
@@ -35,7 +33,7 @@ std::string printable(std::string_view text) {
 
 void print_line(std::string_view line) { fmt::print("{}\n", printable(line)); }
 
-void print_json(const Json& json) { fmt::print("{}\n", results::to_text(json, 2)); }
+void print_json(const sdk::Json& json) { fmt::print("{}\n", results::to_text(json, 2)); }
 
 void progress(std::string_view line) {
   // A closed terminal is no reason to lose a run, so the result is not checked.
@@ -72,42 +70,42 @@ void print_section(std::string_view title, const std::vector<Row>& rows) {
   print_line();
 }
 
-std::string text(const Json& value) {
-  if (value.is_null()) return kUnknown;
-  return value.is_string() ? value.get<std::string>() : results::to_text(value);
+std::string text(const std::string& value) { return value.empty() ? kUnknown : value; }
+
+std::string yes_or_no(std::optional<bool> value) {
+  if (!value) return kUnknown;
+  return *value ? "yes" : "no";
 }
 
-std::string yes_or_no(const Json& value) {
-  if (value.is_null()) return kUnknown;
-  return value == true ? "yes" : "no";
-}
-
-std::string number(const Json& value, int decimals) {
-  if (!value.is_number()) return kUnknown;
-  const double x = value.get<double>();
+std::string number(std::optional<double> value, int decimals) {
+  if (!value) return kUnknown;
+  const double x = *value;
   return std::abs(x) < 1e15 ? fmt::format("{:.{}f}", x, decimals) : fmt::format("{:.3g}", x);
 }
 
-std::string percent(const Json& fraction, int decimals) {
-  return fraction.is_number() ? number(100 * fraction.get<double>(), decimals) + "%" : kUnknown;
+std::string percent(std::optional<double> fraction, int decimals) {
+  return fraction ? number(100 * *fraction, decimals) + "%" : kUnknown;
 }
 
-std::string duration(const Json& seconds) {
-  if (!seconds.is_number()) return kUnknown;
-  const double value = seconds.get<double>();
+std::string duration(std::optional<double> seconds) {
+  if (!seconds) return kUnknown;
+  const double value = *seconds;
   if (value < 1e-3) return fmt::format("{:.2f} us", value * 1e6);
   return value < 1 ? fmt::format("{:.3f} ms", value * 1e3) : fmt::format("{:.1f} s", value);
 }
 
-std::string speedup(const Json& estimate, const Json& low, const Json& high) {
-  if (estimate.is_null()) return kUnknown;
-  return tuner::to_string({estimate, results::maybe<double>(low).value_or(0),
-                           results::maybe<double>(high).value_or(0)});
+std::string speedup(const std::optional<results::Speedup>& value) {
+  return value ? tuner::to_string(*value) : kUnknown;
 }
 
-std::string speedup(const Json& interval) {
-  if (interval.is_null()) return kUnknown;
-  return speedup(interval["estimate"], interval["low"], interval["high"]);
+std::string throughput(double tokens_per_second, std::optional<double> roofline_fraction) {
+  return number(tokens_per_second, 1) + " tokens/s" +
+         (roofline_fraction ? ", " + percent(roofline_fraction, 1) + " of the roofline" : "");
+}
+
+std::string value_in(const sdk::Environment& environment, const std::string& key) {
+  const auto found = environment.find(key);
+  return found == environment.end() ? "" : found->second;
 }
 
 }  // namespace abba::cli

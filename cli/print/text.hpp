@@ -8,16 +8,15 @@
 #include <vector>
 
 #include "results/json.hpp"
+#include "results/store/records.hpp"
 
 namespace abba::cli {
-
-using results::Json;
 
 // Spells out control characters, so that text cannot move the cursor or start a line.
 std::string printable(std::string_view text);
 
 void print_line(std::string_view line = "");
-void print_json(const Json& json);
+void print_json(const sdk::Json& json);
 // Both go to standard error.
 void progress(std::string_view line);
 void complain(std::string_view why);
@@ -28,13 +27,26 @@ void print_table(const std::vector<Row>& rows);
 // A table under a title, unless it has only its first row.
 void print_section(std::string_view title, const std::vector<Row>& rows);
 
-// Each gives "-" for null.
-std::string text(const Json& value);
-std::string yes_or_no(const Json& value);
-std::string number(const Json& value, int decimals);
-std::string percent(const Json& fraction, int decimals = 0);
-std::string duration(const Json& seconds);
-std::string speedup(const Json& estimate, const Json& low, const Json& high);
-std::string speedup(const Json& interval);
+inline constexpr const char* kUnknown = "-";
+
+// Each gives kUnknown for an empty text or optional.
+std::string text(const std::string& value);
+inline std::string text(std::integral auto count) { return std::to_string(count); }
+template <class Enum>
+requires std::is_enum_v<Enum> std::string text(Enum value) { return text(results::name_of(value)); }
+template <class T>
+std::string text(const std::optional<T>& value) {
+  return value ? text(*value) : kUnknown;
+}
+std::string yes_or_no(std::optional<bool> value);
+std::string number(std::optional<double> value, int decimals);
+std::string percent(std::optional<double> fraction, int decimals = 0);
+std::string duration(std::optional<double> seconds);
+std::string speedup(const std::optional<results::Speedup>& value);
+// As in "412.0 tokens/s, 71.3% of the roofline".
+std::string throughput(double tokens_per_second, std::optional<double> roofline_fraction);
+
+// Empty where the key is missing.
+std::string value_in(const sdk::Environment& environment, const std::string& key);
 
 }  // namespace abba::cli

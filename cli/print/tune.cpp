@@ -2,87 +2,83 @@
 
 #include "cli/print/run.hpp"
 #include "cli/print/text.hpp"
-#include "results/store/records.hpp"
 
 namespace abba::cli {
 namespace {
 
-void print_trials(const Json& trials) {
+void print_trials(const std::vector<results::TrialRow>& trials) {
   std::vector<Row> rows{
       {"site", "variant", "speedup", "against", "bit-exact", "occupancy", "status", "why"}};
-  Json site;
-  for (const Json& trial : trials) {
-    const bool chosen = trial["status"] == Json(results::Status::kChosen);
-    const bool opens_site = std::exchange(site, trial["site"]) != trial["site"];
-    std::string occupancy = percent(trial["achieved_occupancy"]);
-    if (trial["achieved_occupancy"].is_null() && !trial["theoretical_occupancy"].is_null()) {
-      occupancy = "at most " + percent(trial["theoretical_occupancy"]);
+  std::string site;
+  for (const results::TrialRow& trial : trials) {
+    const bool chosen = trial.status == results::Status::kChosen;
+    const bool opens_site = std::exchange(site, trial.site) != trial.site;
+    std::string occupancy = percent(trial.achieved_occupancy);
+    if (!trial.achieved_occupancy && trial.theoretical_occupancy) {
+      occupancy = "at most " + percent(trial.theoretical_occupancy);
     }
-    rows.push_back({opens_site ? text(site) : "", (chosen ? "* " : "  ") + text(trial["variant"]),
-                    speedup(trial["speedup"]), text(trial["against"]),
-                    yes_or_no(trial["bit_exact"]), occupancy, text(trial["status"]),
-                    text(trial["reason"])});
+    rows.push_back({opens_site ? site : "", (chosen ? "* " : "  ") + trial.variant,
+                    speedup(trial.speedup), text(trial.against), yes_or_no(trial.bit_exact),
+                    occupancy, text(trial.status), text(trial.reason)});
   }
   print_section("Variants, by the speedup of the whole run with its 99% interval:", rows);
 }
 
-void print_class_winners(const Json& winners) {
+void print_class_winners(const std::vector<results::ClassWinnerRow>& winners) {
   std::vector<Row> rows{{"site", "class", "variant", "would give", "against"}};
-  for (const Json& winner : winners) {
-    rows.push_back({text(winner["site"]), text(winner["numerics"]), text(winner["variant"]),
-                    speedup(winner["speedup"]), text(winner["against"])});
+  for (const results::ClassWinnerRow& winner : winners) {
+    rows.push_back({winner.site, winner.numerics, winner.variant, speedup(winner.speedup),
+                    text(winner.against)});
   }
   print_section("The best of each other numerics class:", rows);
 }
 
-void print_questions(const Json& questions) {
+void print_questions(const std::vector<results::QuestionRow>& questions) {
   std::vector<Row> rows{{"question", "site", "A", "B", "speedup of B", "verdict", "occupancy A",
                          "occupancy B", "bit-exact", "note"}};
-  for (const Json& question : questions) {
-    rows.push_back({text(question["title"]), text(question["site"]), text(question["a"]),
-                    text(question["b"]), speedup(question["speedup"]), text(question["verdict"]),
-                    percent(question["achieved_occupancy_a"]),
-                    percent(question["achieved_occupancy_b"]), yes_or_no(question["bit_exact"]),
-                    text(question["message"])});
+  for (const results::QuestionRow& question : questions) {
+    rows.push_back({text(question.title), question.site, question.a, question.b,
+                    speedup(question.speedup), text(question.verdict),
+                    percent(question.achieved_occupancy_a), percent(question.achieved_occupancy_b),
+                    yes_or_no(question.bit_exact), text(question.message)});
   }
   print_section("Standing questions:", rows);
 }
 
-void print_plan(const Json& report) {
+void print_plan(const sdk::Plan& plan, const results::TuneReport& tune) {
   std::vector<Row> choices{{"site", "variant"}};
-  for (const auto& [site, variant] : report["plan"].items())
-    choices.push_back({site, text(variant)});
+  for (const auto& [site, variant] : plan) choices.push_back({site, variant});
   print_section("The tuned plan:", choices);
 
   std::vector<Row> rows{{"against", "speedup", "bit-exact", "note"},
-                        {text(report["baseline"]) + " (the baseline)", speedup(report["speedup"]),
-                         yes_or_no(report["bit_exact"]), text(report["restored"])}};
-  for (const Json& named : report["named_plans"]) {
-    rows.push_back({text(named["a"]), speedup(named["speedup"]), yes_or_no(named["bit_exact"]),
-                    text(named["message"])});
+                        {tune.baseline + " (the baseline)", speedup(tune.speedup),
+                         yes_or_no(tune.bit_exact), text(tune.restored)}};
+  for (const results::ComparisonRow& named : tune.named_plans) {
+    rows.push_back(
+        {text(named.a), speedup(named.speedup), yes_or_no(named.bit_exact), text(named.message)});
   }
   print_section("The plan on fresh samples:", rows);
 
-  if (!report["tokens_per_second"].is_null()) print_line(throughput(report) + ".");
-  if (report["bits_policy"] == Json(results::BitsPolicy::kIgnore)) {
-    print_line("Unchecked: bits were ignored.");
+  if (tune.tokens_per_second) {
+    print_line(throughput(*tune.tokens_per_second, tune.roofline_fraction) + ".");
   }
-  if (report["ending"] != Json(results::Ending::kConverged)) {
+  if (tune.bits_policy == results::BitsPolicy::kIgnore) print_line("Unchecked: bits were ignored.");
+  if (tune.ending != results::Ending::kConverged) {
     print_line(fmt::format("The search stopped early ({}), with {} variants untried.",
-                           text(report["ending"]), text(report["untried"])));
+                           text(tune.ending), text(tune.untried)));
   }
 }
 
 }  // namespace
 
-void print_tune(const Json& report) {
-  print_trials(report["trials"]);
-  print_missing_counters(report["kernels"]);
-  print_class_winners(report["class_winners"]);
-  print_questions(report["questions"]);
-  if (!report["plan"].is_null()) return print_plan(report);
+void print_details(const results::TuneReport& tune, const results::RunReport& run) {
+  print_trials(tune.trials);
+  print_missing_counters(tune.kernels);
+  print_class_winners(tune.class_winners);
+  print_questions(tune.questions);
+  if (tune.plan) return print_plan(*tune.plan, tune);
   print_line(fmt::format("No plan yet. `abba tune --resume {}` continues a run that has stopped.",
-                         text(report["run"])));
+                         run.run));
 }
 
 }  // namespace abba::cli

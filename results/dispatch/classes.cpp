@@ -26,9 +26,8 @@ struct Member {
   TunedCell& cell;
   TunedSite& site;
   std::string choice = site.variant;
-  bool has_default_bits =
-      cell.evidence["checked"] == false ||
-      (cell.evidence["bit_exact"] == true && cell.evidence["baseline"] == "default");
+  bool has_default_bits = !cell.evidence.checked ||
+                          (cell.evidence.bit_exact == true && cell.evidence.baseline == "default");
 
   Class class_of(const std::string& variant) const {
     const std::string& declared = site.offers.at(variant).numerics;
@@ -84,11 +83,14 @@ void replace_choice(const Member& member, const std::string& variant) {
   member.site.replaces = std::exchange(member.site.variant, variant);
   if (member.site.idle) return;
   // These were measured of a plan that the table no longer holds.
-  for (const char* key : {"speedup", "bits", "bit_exact"}) member.cell.evidence[key] = nullptr;
+  Evidence& evidence = member.cell.evidence;
+  evidence.speedup.reset();
+  evidence.bits.clear();
+  evidence.bit_exact.reset();
 }
 
 // Prefers the default, and then a variant that every cell has.
-Json fallback_of(const Class& kept, const Members& members, const std::string& site) {
+Fallback fallback_of(const Class& kept, const Members& members, const std::string& site) {
   std::vector<std::pair<const Member*, std::string>> candidates;
   for (const Member& m : members) candidates.emplace_back(&m, m.site.default_variant);
   for (const Member& m : members) candidates.emplace_back(&m, m.site.variant);
@@ -99,26 +101,22 @@ Json fallback_of(const Class& kept, const Members& members, const std::string& s
   };
   const auto& [member, variant] = *std::ranges::max_element(candidates, {}, cells_served);
   const Offer& offer = member->site.offers.at(variant);
-  return {{"device", member->cell.device},
-          {"model", member->cell.model},
-          {"backend", member->cell.backend},
-          {"site", site},
-          {"operation", null_if_empty(member->site.operation)},
-          {"variant", variant},
-          {"numerics", null_if_empty(offer.numerics)},
-          {"fingerprint", null_if_empty(offer.fingerprint)}};
+  const TunedCell& cell = member->cell;
+  return {cell.device, cell.model,     cell.backend,     site, member->site.operation,
+          variant,     offer.numerics, offer.fingerprint};
 }
 
 }  // namespace
 
-Json settle_classes(std::span<TunedCell> cells, std::vector<std::string>& warnings) {
+std::vector<Fallback> settle_classes(std::span<TunedCell> cells,
+                                     std::vector<std::string>& warnings) {
   std::map<std::array<std::string, 3>, Members> groups;
   for (TunedCell& cell : cells) {
     for (auto& [name, site] : cell.sites) {
       groups[{cell.device, cell.model, name}].push_back({cell, site});
     }
   }
-  Json fallbacks = Json::array();
+  std::vector<Fallback> fallbacks;
   for (const auto& [key, members] : groups) {
     const auto& [device, model, site] = key;
     const Class kept = common_class(members, site);
@@ -129,7 +127,7 @@ Json settle_classes(std::span<TunedCell> cells, std::vector<std::string>& warnin
       replace_choice(member, variant);
       if (member.site.idle) continue;
       replaced.push_back(fmt::format("{} replaces {} of run {}", variant, member.choice,
-                                     member.cell.evidence["run"].get<int64_t>()));
+                                     member.cell.evidence.run));
     }
     if (!replaced.empty()) {
       warnings.push_back(fmt::format(

@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include "results/dispatch/dispatch_table.hpp"
+#include "results/store/records.hpp"
 #include "variants/table/json_table.hpp"
 
 namespace abba::results {
@@ -58,27 +59,27 @@ std::string support_of(const Entry& entry, Json row) {
   return words;
 }
 
-Json place_of(const Entry& entry) {
-  const auto ranged = [&](const Json& value) { return entry.is_fallback ? Json() : value; };
-  return {{"device", entry.key.device},
-          {"model", entry.key.model},
-          {"site", entry.key.site},
-          {"fallback", entry.is_fallback},
-          {"phase", ranged(entry.key.phase)},
-          {"sampling", ranged(entry.key.sampling)},
-          {"batch", ranged(entry.tuned_batch)},
-          {"context", ranged(entry.tuned_context)}};
+EntryChange change_at(const Entry& entry) {
+  const table::Key& key = entry.key;
+  EntryChange change{std::string(key.device), std::string(key.model), std::string(key.site),
+                     entry.is_fallback};
+  if (entry.is_fallback) return change;
+  change.phase = key.phase;
+  change.sampling = key.sampling;
+  change.batch = entry.tuned_batch;
+  change.context = entry.tuned_context;
+  return change;
 }
 
 }  // namespace
 
-Json dispatch_diff(const Json& before, const Json& after) {
+TableDiff dispatch_diff(const Json& before, const Json& after) {
   const table::JsonTable old_table(before), new_table(after);
   std::map<decltype(identity_of({})), std::pair<const Entry*, const Entry*>> pairs;
   for (const Entry& entry : old_table.entries()) pairs[identity_of(entry)].first = &entry;
   for (const Entry& entry : new_table.entries()) pairs[identity_of(entry)].second = &entry;
 
-  Json changes = Json::array();
+  TableDiff diff;
   for (const auto& [identity, pair] : pairs) {
     const auto [a, b] = pair;
     const bool both = a != nullptr && b != nullptr;
@@ -86,25 +87,28 @@ Json dispatch_diff(const Json& before, const Json& after) {
     if (both && found.empty()) continue;
 
     const Entry& either = b != nullptr ? *b : *a;
-    const char* kind = both ? "changed" : b != nullptr ? "added" : "removed";
-    Json change = place_of(either);
-    change.update({{"change", kind}, {"fields", Json::array()}});
+    EntryChange& change = diff.changes.emplace_back(change_at(either));
     std::vector<std::string> words;
-    if (!both) words.push_back(fmt::format("{} {}", kind, either.variant));
+    if (!both) {
+      change.change = b != nullptr ? EntryChange::Kind::kAdded : EntryChange::Kind::kRemoved;
+      words.push_back(fmt::format("{} {}", name_of(change.change), either.variant));
+    }
     for (const auto& [field, difference] : found) {
-      change["fields"].push_back(field);
+      change.fields.push_back(field);
       words.push_back(difference);
     }
-    for (const auto& [side, source, entry] :
-         {std::tuple("before", &old_table, a), std::tuple("after", &new_table, b)}) {
-      change[side] = entry != nullptr ? source->source_of(*entry) : Json();
-      const std::string support = entry != nullptr ? support_of(*entry, change[side]) : "";
+    for (const auto& [side, source, entry, row] :
+         {std::tuple("before", &old_table, a, &change.before),
+          std::tuple("after", &new_table, b, &change.after)}) {
+      if (entry == nullptr) continue;
+      *row = source->source_of(*entry);
+      const std::string support = support_of(*entry, *row);
       if (!support.empty()) words.push_back(fmt::format("{}: {}", side, support));
     }
-    change["why"] = fmt::to_string(fmt::join(words, "; "));
-    changes.push_back(std::move(change));
+    change.why = fmt::to_string(fmt::join(words, "; "));
   }
-  return {{"unchanged", pairs.size() - changes.size()}, {"changes", std::move(changes)}};
+  diff.unchanged = pairs.size() - diff.changes.size();
+  return diff;
 }
 
 }  // namespace abba::results

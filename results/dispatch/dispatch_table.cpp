@@ -1,6 +1,7 @@
 #include "results/dispatch/dispatch_table.hpp"
 
 #include "results/dispatch/tuned_cell.hpp"
+#include "results/reports/json.hpp"
 #include "variants/table/json_table.hpp"
 
 namespace abba::results {
@@ -15,21 +16,21 @@ Json entry_of(const TunedCell& cell, const std::string& name, const Coverage& co
   const Offer& offer = site.offers.at(site.variant);
   Json entry = {{"device", cell.device},
                 {"model", cell.model},
-                {"backend", cell.backend},
+                {"backend", json_of(cell.backend)},
                 {"phase", cell.phase},
                 {"sampling", cell.sampling},
                 {"site", name},
-                {"operation", null_if_empty(site.operation)},
-                {"shape", null_if_empty(site.shape)},
-                {"types", null_if_empty(site.types)},
+                {"operation", json_of(site.operation)},
+                {"shape", json_of(site.shape)},
+                {"types", json_of(site.types)},
                 {"batch", axis(coverage.batch, cell.batch)},
                 {"context", axis(coverage.context, cell.context)},
                 {"variant", site.variant},
-                {"numerics", null_if_empty(offer.numerics)},
-                {"fingerprint", null_if_empty(offer.fingerprint)},
-                {"evidence", cell.evidence}};
+                {"numerics", json_of(offer.numerics)},
+                {"fingerprint", json_of(offer.fingerprint)},
+                {"evidence", json_of(cell.evidence)}};
   entry["evidence"].update(
-      {{"pinned", site.pinned}, {"idle", site.idle}, {"replaces", null_if_empty(site.replaces)}});
+      {{"pinned", site.pinned}, {"idle", site.idle}, {"replaces", json_of(site.replaces)}});
   return entry;
 }
 
@@ -38,7 +39,7 @@ Json entry_of(const TunedCell& cell, const std::string& name, const Coverage& co
 Dispatch dispatch_table(Database& database, const DispatchRequest& request) {
   Dispatch dispatch{.table = {{"format", table::kFormat}, {"entries", Json::array()}}};
   std::vector<TunedCell> cells = tuned_cells(database, request, dispatch.warnings);
-  dispatch.table["fallbacks"] = settle_classes(cells, dispatch.warnings);
+  dispatch.table["fallbacks"] = json_of(settle_classes(cells, dispatch.warnings));
   for (const TunedCell& cell : cells) {
     for (const auto& [name, site] : cell.sites) {
       dispatch.table["entries"].push_back(

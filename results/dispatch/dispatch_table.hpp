@@ -3,6 +3,7 @@
 // Dispatch tables in their JSON form (docs/dispatch.md). Refusals are std::invalid_argument.
 
 #include "results/store/database.hpp"
+#include "results/store/fields.hpp"
 
 namespace abba::results {
 
@@ -30,7 +31,34 @@ Json read_dispatch_table(const std::string& path);
 // A C++17 header that needs only the standard library.
 std::string dispatch_header(const Json& table);
 
-// {"changes": [...], "unchanged": N}. New evidence alone is no change.
-Json dispatch_diff(const Json& before, const Json& after);
+// An entry that differs between two tables.
+struct EntryChange {
+  enum class Kind { kChanged, kAdded, kRemoved };
+
+  std::string device, model, site;
+  bool fallback = false;
+  std::string phase, sampling;  // A fallback has none of these four.
+  std::optional<int64_t> batch, context;
+  Kind change = Kind::kChanged;
+  std::vector<std::string> fields;
+  Json before, after;  // The entry as each table has it.
+  std::string why;
+
+  ABBA_FIELDS(device, model, site, fallback, phase, sampling, batch, context, change, fields,
+              before, after, why)
+};
+NLOHMANN_JSON_SERIALIZE_ENUM(EntryChange::Kind, {{EntryChange::Kind::kChanged, "changed"},
+                                                 {EntryChange::Kind::kAdded, "added"},
+                                                 {EntryChange::Kind::kRemoved, "removed"}})
+
+struct TableDiff {
+  std::vector<EntryChange> changes;
+  size_t unchanged = 0;
+
+  ABBA_FIELDS(changes, unchanged)
+};
+
+// New evidence alone is no change.
+TableDiff dispatch_diff(const Json& before, const Json& after);
 
 }  // namespace abba::results

@@ -5,11 +5,10 @@
 #include <span>
 
 #include "results/dispatch/dispatch_table.hpp"
+#include "results/store/rows/table_tunes.hpp"
 #include "variants/table/table.hpp"
 
 namespace abba::results {
-
-inline Json null_if_empty(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 struct Offer {
   std::string numerics, fingerprint;
@@ -17,11 +16,8 @@ struct Offer {
   bool operator==(const Offer&) const = default;
 };
 
-struct TunedSite {
-  std::string operation, shape, types;
-  std::string default_variant, variant;
-  std::string replaces;  // The tune's own choice, if its class is not the table's.
-  bool pinned = false, idle = false;
+struct TunedSite : ChosenSite {
+  std::string replaces;                 // The tune's own choice, if its class is not the table's.
   std::map<std::string, Offer> offers;  // By variant, without those that faulted.
   std::map<std::string, std::string> class_winners;
 };
@@ -29,7 +25,8 @@ struct TunedSite {
 struct TunedCell {
   std::string device, model, phase, sampling;
   int64_t batch = 0, context = 0;
-  Json backend, evidence;
+  std::string backend;
+  Evidence evidence;
   std::map<std::string, TunedSite> sites;
 };
 
@@ -37,9 +34,16 @@ struct TunedCell {
 std::vector<TunedCell> tuned_cells(Database& database, const DispatchRequest& request,
                                    std::vector<std::string>& warnings);
 
-// Replaces choices until each device, model and site has one numerics class. Returns the table's
-// fallbacks, which keep that class where no entry applies.
-Json settle_classes(std::span<TunedCell> cells, std::vector<std::string>& warnings);
+// Keeps a site's numerics class where no entry applies.
+struct Fallback {
+  std::string device, model, backend, site, operation, variant, numerics, fingerprint;
+
+  ABBA_FIELDS(device, model, backend, site, operation, variant, numerics, fingerprint)
+};
+
+// Replaces choices until each device, model and site has one numerics class.
+std::vector<Fallback> settle_classes(std::span<TunedCell> cells,
+                                     std::vector<std::string>& warnings);
 
 struct Coverage {
   table::Range batch, context;

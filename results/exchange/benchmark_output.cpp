@@ -112,6 +112,29 @@ void tell_apart(std::vector<Figure>& figures) {
   }
 }
 
+double seconds_in_time_unit(const Json& row) {
+  static const std::map<std::string, double> kUnits = {
+      {"ns", 1e-9}, {"us", 1e-6}, {"ms", 1e-3}, {"s", 1}};
+  const auto unit = kUnits.find(text_or_empty(field(row, "time_unit")));
+  if (unit != kUnits.end()) return unit->second;
+  throw std::invalid_argument(
+      fmt::format("{:.100} has no known 'time_unit'", spelled(field(row, "name"))));
+}
+
+std::map<std::string, double> counters_of(const Json& row) {
+  static const std::set<std::string> kNotCounters = {"family_index", "per_family_instance_index",
+                                                     "repetitions",  "repetition_index",
+                                                     "threads",      "iterations",
+                                                     "real_time",    "cpu_time"};
+  std::map<std::string, double> counters;
+  for (const auto& item : row.items()) {
+    if (item.value().is_number() && !kNotCounters.contains(item.key())) {
+      counters[item.key()] = item.value();
+    }
+  }
+  return counters;
+}
+
 void add_google_row(const Json& row, Figure& figure) {
   for (const char* key : {"error_message", "skip_message"}) {
     if (row.contains(key)) figure.failure = fmt::format("{}: {}", key, spelled(row[key]));
@@ -137,29 +160,6 @@ bool is_of_llama_bench(std::string_view text) { return text.find("\"avg_ts\"") !
 
 bool is_of_google_benchmark(std::string_view text) {
   return text.find("\"context\"") != kNone && text.find("\"benchmarks\"") != kNone;
-}
-
-double seconds_in_time_unit(const Json& row) {
-  static const std::map<std::string, double> kUnits = {
-      {"ns", 1e-9}, {"us", 1e-6}, {"ms", 1e-3}, {"s", 1}};
-  const auto unit = kUnits.find(text_or_empty(field(row, "time_unit")));
-  if (unit != kUnits.end()) return unit->second;
-  throw std::invalid_argument(
-      fmt::format("{:.100} has no known 'time_unit'", spelled(field(row, "name"))));
-}
-
-std::map<std::string, double> counters_of(const Json& row) {
-  static const std::set<std::string> kNotCounters = {"family_index", "per_family_instance_index",
-                                                     "repetitions",  "repetition_index",
-                                                     "threads",      "iterations",
-                                                     "real_time",    "cpu_time"};
-  std::map<std::string, double> counters;
-  for (const auto& item : row.items()) {
-    if (item.value().is_number() && !kNotCounters.contains(item.key())) {
-      counters[item.key()] = item.value();
-    }
-  }
-  return counters;
 }
 
 std::vector<Json> json_documents(std::string_view text) {
@@ -239,6 +239,23 @@ FigureSet google_benchmark_figures(std::span<const Json> documents) {
     if (!figure.failure.empty()) figure = {.name = figure.name, .failure = figure.failure};
   }
   return set;
+}
+
+std::vector<Benchmark> benchmarks_in(const Json& rows) {
+  std::vector<Benchmark> benchmarks;
+  for (const Json& row : rows) {
+    const std::string error = row.value("error_message", row.value("skip_message", ""));
+    // A coefficient of variation sits in the time fields, and is no time.
+    const bool timed = error.empty() && row.value("aggregate_unit", "time") == "time";
+    const auto seconds = [&](const char* key) -> std::optional<double> {
+      if (!timed || !row.contains(key)) return std::nullopt;
+      return row[key].get<double>() * seconds_in_time_unit(row);
+    };
+    benchmarks.push_back({row.at("name"), row.value("aggregate_name", ""),
+                          maybe<int64_t>(field(row, "iterations")), seconds("real_time"),
+                          seconds("cpu_time"), counters_of(row), row.value("label", ""), error});
+  }
+  return benchmarks;
 }
 
 double median_of(std::vector<double> values) {

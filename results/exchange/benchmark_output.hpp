@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "results/exchange/figure.hpp"
+#include "results/store/figure.hpp"
 
 namespace abba::results {
 
@@ -27,9 +27,8 @@ FigureSet llama_bench_figures(std::span<const Json> documents);
 // The real time of an iteration: the median of the repetitions. Metrics are the counters.
 FigureSet google_benchmark_figures(std::span<const Json> documents);
 
-// Of one row of its "benchmarks".
-double seconds_in_time_unit(const Json& row);
-std::map<std::string, double> counters_of(const Json& row);
+// Each row of its "benchmarks" as it is, aggregates included.
+std::vector<Benchmark> benchmarks_in(const Json& rows);
 
 // The middle value, or the mean of the middle two. There must be one.
 double median_of(std::vector<double> values);

@@ -8,6 +8,7 @@
 
 #include "results/exchange/export.hpp"
 #include "results/exchange/recording.hpp"
+#include "results/reports/json.hpp"
 
 namespace abba::results {
 namespace {
@@ -15,24 +16,43 @@ namespace {
 using Ordered = nlohmann::ordered_json;
 using Words = std::vector<std::string>;
 
-const Json& figures_of(const Json& run) {
-  if (!run["figures"].empty()) return run["figures"];
+void require_figures(const ExportedRun& run) {
+  if (!run.figures.empty()) return;
   throw std::invalid_argument(fmt::format("run {}, a {}, has no timed figures; use --format json",
-                                          to_text(run["run"]), text_or_empty(run["kind"])));
+                                          run.report.run, run.report.kind));
 }
 
-// A search's own order comes first, since its configurations are named in it.
-Words keys_in(const Json& run, const char* field) {
-  Words keys = run.value(field, Json()).is_array() && run["kind"] == "import"
-                   ? run[field].get<Words>()
-                   : Words();
-  std::set<std::string> seen(keys.begin(), keys.end());
-  for (const Json& figure : figures_of(run)) {
-    for (const auto& item : figure[field].items()) {
-      if (seen.insert(item.key()).second) keys.push_back(item.key());
-    }
+// Keeps the order in which they first appear.
+class Keys {
+ public:
+  void add(const std::string& key) {
+    if (seen_.insert(key).second) in_order_.push_back(key);
   }
-  return keys;
+  const Words& in_order() const { return in_order_; }
+
+ private:
+  std::set<std::string> seen_;
+  Words in_order_;
+};
+
+// A search's own order comes first, since its configurations are named in it.
+Words parameters_in(const ExportedRun& run) {
+  Keys keys;
+  if (const auto* import = std::get_if<ImportReport>(&run.report.details)) {
+    for (const std::string& key : import->parameters) keys.add(key);
+  }
+  for (const ExportedFigure& figure : run.figures) {
+    for (const auto& item : figure.parameters.items()) keys.add(item.key());
+  }
+  return keys.in_order();
+}
+
+Words metrics_in(const ExportedRun& run) {
+  Keys keys;
+  for (const ExportedFigure& figure : run.figures) {
+    for (const auto& [name, value] : figure.metrics) keys.add(name);
+  }
+  return keys.in_order();
 }
 
 // The number that a reader turns back into these very seconds, where there is one.
@@ -62,30 +82,30 @@ const char* invalidity_of(const std::string& failure) {
   return "runtime";
 }
 
-Ordered t4_row(const Json& figure, const Words& parameters, const char* objective) {
+Ordered t4_row(const ExportedFigure& figure, const Words& parameters, const char* objective) {
   Ordered row, times = Ordered::object(), measurements = Ordered::array();
-  if (!figure["measured"].is_null()) row["timestamp"] = figure["measured"];
-  if (parameters.empty()) row["configuration"]["benchmark"] = figure["name"];
+  if (!figure.measured.empty()) row["timestamp"] = figure.measured;
+  if (parameters.empty()) row["configuration"]["benchmark"] = json_of(figure.name);
   for (const std::string& key : parameters) {
-    row["configuration"][key] = figure["parameters"].value(key, Json());
+    row["configuration"][key] = figure.parameters.value(key, Json());
   }
   const auto measure = [&](const std::string& name, const Ordered& value, const char* unit) {
     measurements.push_back({{"name", name}, {"value", value}, {"unit", unit}});
   };
-  const std::string failure = text_or_empty(figure["failure"]);
+  const std::string& failure = figure.failure;
   if (!failure.empty()) {
     measure(objective, failure, "");
-  } else if (figure["seconds"].is_number()) {
-    measure("time", milliseconds(figure["seconds"]), "ms");
-    for (const double sample : figure["samples"]) times["runtimes"].push_back(milliseconds(sample));
+  } else if (figure.seconds) {
+    measure("time", milliseconds(*figure.seconds), "ms");
+    for (const double sample : figure.samples) times["runtimes"].push_back(milliseconds(sample));
   }
-  for (const auto& item : figure["metrics"].items()) {
-    if (!item.value().is_number() || item.key() == "time") continue;
-    const auto overhead = std::ranges::find(kOverheads, item.key(), &Overhead::metric);
+  for (const auto& [name, value] : figure.metrics) {
+    if (name == "time") continue;
+    const auto overhead = std::ranges::find(kOverheads, name, &Overhead::metric);
     if (overhead == kOverheads.end()) {
-      measure(item.key(), item.value(), "");
+      measure(name, value, "");
     } else {
-      times[std::string(overhead->in_t4)] = milliseconds(item.value());
+      times[std::string(overhead->in_t4)] = milliseconds(value);
     }
   }
   row.update({{"times", times},
@@ -108,42 +128,44 @@ std::string csv_cell(const Json& value) {
 
 }  // namespace
 
-std::string as_t4(const Json& run) {
-  const Json& figures = figures_of(run);
-  Ordered metadata = {{"timeunit", "milliseconds"}, {"paired", figures[0]["paired"]}};
-  for (const auto& [key, value] :
-       {std::pair("kernel_name", figures[0]["model"]),
-        {"device_name", figures[0]["device"]},
-        {"problem_size", run["environment"].value("problem_size", Json())}}) {
-    if (!value.is_null()) metadata[key] = value;
+std::string as_t4(const ExportedRun& run) {
+  require_figures(run);
+  const ExportedFigure& first = run.figures.front();
+  sdk::Environment environment = run.report.subject.environment.value_or(sdk::Environment());
+  Ordered metadata = {{"timeunit", "milliseconds"}, {"paired", first.paired}};
+  for (const auto& [key, value] : {std::pair("kernel_name", first.model),
+                                   {"device_name", first.device},
+                                   {"problem_size", environment["problem_size"]}}) {
+    if (!value.empty()) metadata[key] = value;
   }
   // A benchmark is known by its name, and not by its settings.
-  const bool named = run["kind"] == "import" && run["parameters"].empty();
-  const Words parameters = named ? Words() : keys_in(run, "parameters");
-  const bool bare = std::ranges::any_of(figures, [](const Json& figure) {
-    return figure["seconds"].is_null() && figure["metrics"].contains("figure");
+  const auto* import = std::get_if<ImportReport>(&run.report.details);
+  const bool named = import != nullptr && import->parameters.empty();
+  const Words parameters = named ? Words() : parameters_in(run);
+  const bool bare = std::ranges::any_of(run.figures, [](const ExportedFigure& figure) {
+    return !figure.seconds && figure.metrics.contains("figure");
   });
   std::string text =
       fmt::format(R"({{"schema_version":"1.0.0","metadata":{},"results":[)", dump(metadata));
-  for (const char* gap = "\n"; const Json& figure : figures) {
+  for (const char* gap = "\n"; const ExportedFigure& figure : run.figures) {
     // T4 has no word for a variant that was neither measured nor found unfit.
-    if (figure["seconds"].is_null() && figure["metrics"].empty() && figure["failure"].is_null()) {
-      continue;
-    }
+    if (!figure.seconds && figure.metrics.empty() && figure.failure.empty()) continue;
     text += std::exchange(gap, ",\n") + dump(t4_row(figure, parameters, bare ? "figure" : "time"));
   }
   return text + "\n]}\n";
 }
 
-std::string as_csv(const Json& run) {
+std::string as_csv(const ExportedRun& run) {
+  require_figures(run);
   const Words plain = {"paired", "model",   "device",  "name",     "seconds",
                        "status", "failure", "against", "bit_exact"};
-  const Words parameters = keys_in(run, "parameters"), metrics = keys_in(run, "metrics");
+  const Words parameters = parameters_in(run), metrics = metrics_in(run);
   std::string text = fmt::format("run,{},speedup,low,high,samples", fmt::join(plain, ","));
   for (const std::string& key : parameters) text += ',' + csv_text("parameter." + key);
   for (const std::string& key : metrics) text += ',' + csv_text("metric." + key);
-  for (const Json& figure : figures_of(run)) {
-    text += "\r\n" + csv_cell(run["run"]);
+  for (const ExportedFigure& exported : run.figures) {
+    const Json figure = json_of(exported);  // A value is spelled as it is in JSON.
+    text += fmt::format("\r\n{}", run.report.run);
     const auto add = [&](const Json& object, const Words& keys) {
       for (const std::string& key : keys) {
         text += ',' + (object.contains(key) ? csv_cell(object[key]) : "");
@@ -151,7 +173,7 @@ std::string as_csv(const Json& run) {
     };
     add(figure, plain);
     add(figure["speedup"], {"estimate", "low", "high"});
-    text += figure["samples"].empty() ? "," : fmt::format(",{}", figure["samples"].size());
+    text += exported.samples.empty() ? "," : fmt::format(",{}", exported.samples.size());
     add(figure["parameters"], parameters);
     add(figure["metrics"], metrics);
   }

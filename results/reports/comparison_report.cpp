@@ -2,101 +2,105 @@
 
 #include <fmt/format.h>
 
-#include "results/reports/run_report.hpp"
+#include <algorithm>
+
+#include "results/reports/json.hpp"
 
 namespace abba::results {
 namespace {
 
-constexpr const char* kCells = R"sql(
-    SELECT m.id AS comparison, name_a AS a, name_b AS b, verdict, speedup, low, high, threshold,
-           replicates, seconds_a, seconds_b, measuring_seconds, bit_exact, same_tokens, fault,
-           message, pa.variants AS plan_a, pb.variants AS plan_b, a.environment AS environment_a,
-           b.environment AS environment_b, a.seeded, a.extra AS cell, a.model, a.phase, a.batch,
-           a.context, a.sampling
-    FROM comparisons m JOIN plans pa ON pa.id = m.plan_a JOIN cells a ON a.id = pa.cell_id
-    JOIN plans pb ON pb.id = m.plan_b JOIN cells b ON b.id = pb.cell_id
-    WHERE m.run_id = ? AND purpose = 'compare' ORDER BY m.id)sql";
-
-constexpr const char* kSummary = R"sql(
-    SELECT w.comparison_id, w.verdict, e.bit_exact
-    FROM worst_comparisons w LEFT JOIN comparisons e ON e.id = w.least_exact_id
-    WHERE w.run_id = ?)sql";
-
-Json cells_of(Database& database, const Json& run) {
-  Json cells = database.query(kCells, {run});
-  for (Json& cell : cells) {
-    nest_speedup(cell);
-    for (const char* key : {"model", "phase", "batch", "context", "sampling"}) {
-      cell["cell"][key] = cell[key];
-      cell.erase(key);
-    }
-    const Json id = cell["comparison"];
-    cell["notes"] = database.query(
-        "SELECT kind, text FROM comparison_notes WHERE comparison_id = ? ORDER BY id", {id});
-    cell["sites"] =
-        database.query("SELECT * FROM site_changes WHERE comparison_id = ? ORDER BY id", {id});
-    for (Json& site : cell["sites"]) {
-      nest_speedup(site);
-      for (const char* key : {"id", "comparison_id"}) site.erase(key);
-    }
+// The least is the worst. The view worst_comparisons has the same order.
+int rank_of(const std::optional<Objection>& objection) {
+  if (!objection) return 5;
+  switch (objection->status) {
+    case Status::kWrong: return 0;
+    case Status::kSlower: return 1;
+    case Status::kChangesBits: return 2;
+    case Status::kInconclusive: return 4;
+    default: return 3;
   }
-  return cells;
 }
 
 }  // namespace
 
-void add_compare(Database& database, Json& report) {
-  const Json run = report["run"], cells = cells_of(database, run);
-  const Json skipped =
-      database.query("SELECT cell, why FROM skipped_cells WHERE run_id = ? ORDER BY id", {run});
-  const Json summary = database.query(kSummary, {run}).at(0);
-  Json worst, seconds;
-  for (const Json& cell : cells) {
-    if (cell["comparison"] == summary["comparison_id"]) worst = cell;
-    if (const auto spent = maybe<double>(cell["measuring_seconds"])) {
-      seconds = maybe<double>(seconds).value_or(0) + *spent;
+std::optional<Objection> worst_objection(std::span<const CellVerdict> compared,
+                                         std::span<const SkippedCell> skipped) {
+  const auto worst = std::ranges::min_element(compared, {}, [](const CellVerdict& cell) {
+    return std::pair(rank_of(cell.objection), cell.speedup.value_or(0));
+  });
+  if (worst != compared.end()) {
+    if (std::optional<Objection> objection = worst->objection) {
+      if (compared.size() + skipped.size() > 1) {
+        objection->why += fmt::format(" ({})", cell_in_words(worst->cell));
+      }
+      return objection;
     }
   }
-  for (const char* key : {"speedup", "fault", "message"}) report[key] = worst[key];
-  for (const char* key : {"verdict", "bit_exact"}) report[key] = summary[key];
-  report.update({{"cells", cells}, {"not_run", skipped}, {"measuring_seconds", seconds}});
-  if (!cells.empty()) {
-    report.update({{"cell", worst["cell"]},
-                   {"seeded", worst["seeded"]},
-                   {"environment", worst["environment_a"]}});
-  }
-  if (worst["fault"].is_null() && !skipped.empty()) {
-    report["fault"] = Status::kInconclusive;
-    report["message"] = fmt::format("not measured: {} ({})", text_or_empty(skipped[0]["why"]),
-                                    cell_in_words(skipped[0]["cell"]));
-  } else if (!worst["fault"].is_null() && cells.size() + skipped.size() > 1) {
-    report["message"] =
-        fmt::format("{} ({})", text_or_empty(worst["message"]), cell_in_words(worst["cell"]));
-  }
+  if (skipped.empty()) return std::nullopt;
+  return Objection{Status::kInconclusive, fmt::format("not measured: {} ({})", skipped[0].why,
+                                                      cell_in_words(skipped[0].cell))};
 }
 
-std::optional<Objection> worst_objection(Database& database, int64_t run) {
-  Json report = {{"run", run}};
-  add_compare(database, report);
-  if (report["fault"].is_null()) return std::nullopt;
-  return Objection{report["fault"].get<Status>(), text_or_empty(report["message"])};
+CompareReport read_compare_report(Database& database, int64_t run) {
+  const WorstComparison worst = worst_comparison(database, run);
+  CompareReport report{.cells = compared_cells(database, run),
+                       .not_run = skipped_cells(database, run),
+                       .verdict = worst.verdict,
+                       .bit_exact = worst.bit_exact};
+  std::vector<CellVerdict> verdicts;
+  for (const ComparedCellRow& cell : report.cells) {
+    CellVerdict& verdict = verdicts.emplace_back(CellVerdict{cell.cell});
+    if (cell.fault) verdict.objection = {*cell.fault, cell.message};
+    if (cell.speedup) verdict.speedup = cell.speedup->estimate;
+    if (cell.measuring_seconds) {
+      report.measuring_seconds = report.measuring_seconds.value_or(0) + *cell.measuring_seconds;
+    }
+    if (cell.comparison != worst.comparison_id) continue;
+    report.speedup = cell.speedup;
+    report.subject = {cell.cell, cell.seeded, cell.environment_a};
+  }
+  if (const auto objection = worst_objection(verdicts, report.not_run)) {
+    report.fault = objection->status;
+    report.message = objection->why;
+  }
+  return report;
 }
 
-std::string cell_in_words(const Json& cell) {
-  if (cell.contains("figure")) return text_or_empty(cell["figure"]);  // Of a plain command.
-  Json rest = cell;
-  const auto take = [&](const std::string& key) {
-    const Json value = rest[key];
-    rest.erase(key);
-    return value.is_string() || value.is_null() ? text_or_empty(value) : to_text(value);
-  };
-  std::string words = take("model");
-  words += fmt::format("{}{}, batch {}, context {}, {}", words.empty() ? "" : ": ", take("phase"),
-                       take("batch"), take("context"), take("sampling"));
-  while (!rest.empty()) {
-    const std::string key = rest.begin().key();
-    words += fmt::format(", {} {}", key, take(key));
+Json json_of(const CompareReport& report) {
+  Json json = json_of<CompareReport>(report);
+  if (report.subject) json.update(json_of(*report.subject));
+  // A site's list with no value in it is unknown.
+  for (Json& cell : json["cells"]) {
+    for (Json& site : cell["sites"]) {
+      for (Json& field : site) {
+        if (field.is_array() && field.empty()) field = nullptr;
+      }
+    }
   }
+  return json;
+}
+
+std::optional<std::string> figure_of(const sdk::Cell& cell) {
+  if (!cell.extra.contains("figure")) return std::nullopt;
+  return other_keys_of(cell).at("figure");
+}
+
+std::map<std::string, std::string> other_keys_of(const sdk::Cell& cell) {
+  Json json = cell;
+  for (const char* key : {"model", "phase", "batch", "context", "sampling"}) json.erase(key);
+  std::map<std::string, std::string> keys;
+  for (const auto& [key, value] : json.get_ref<const Json::object_t&>()) {
+    keys[key] = value.is_string() ? text_or_empty(value) : to_text(value);
+  }
+  return keys;
+}
+
+std::string cell_in_words(const sdk::Cell& cell) {
+  if (auto figure = figure_of(cell)) return *figure;
+  std::string words =
+      fmt::format("{}{}{}, batch {}, context {}, {}", cell.model, cell.model.empty() ? "" : ": ",
+                  cell.phase, cell.batch, cell.context, cell.sampling);
+  for (const auto& [key, value] : other_keys_of(cell)) words += fmt::format(", {} {}", key, value);
   return words;
 }
 

@@ -6,128 +6,84 @@
 namespace abba::results {
 namespace {
 
-// A row for each site or chain. A kernel without a count of launches has one.
-constexpr const char* kSites = R"sql(
-    WITH step AS (
-      SELECT *, coalesce(launches, 1) * seconds AS busy,
-             coalesce(launches, 1) * gap_seconds AS idle, coalesce(launches * seconds, 1) AS weight
-      FROM kernels WHERE cell_id = ?)
-    SELECT site, sum(launches) AS launches, sum(busy) AS seconds, sum(idle) AS gap_seconds,
-      sum(bytes) AS bytes,
-      sum(weight * achieved_occupancy) / sum(iif(achieved_occupancy IS NULL, 0, weight))
-        AS achieved_occupancy,
-      sum(weight * theoretical_occupancy) / sum(iif(theoretical_occupancy IS NULL, 0, weight))
-        AS theoretical_occupancy,
-      (SELECT limiter FROM step own WHERE own.site IS step.site ORDER BY weight DESC) AS limiter
-    FROM step GROUP BY site ORDER BY min(id))sql";
+using Number = std::optional<double>;
 
-// A tune's result counts only for the code and the shape that it measured.
-constexpr const char* kVariants = R"sql(
-    WITH tried AS (
-      SELECT t.*, v.fingerprint, s.shape, s.types FROM profiles p
-      JOIN trials t ON t.cell_id = p.tuned_cell_id
-      JOIN variants v ON (v.cell_id, v.site, v.variant) = (t.cell_id, t.site, t.variant)
-      JOIN sites s ON (s.cell_id, s.site) = (t.cell_id, t.site) WHERE p.cell_id = ?1)
-    SELECT v.site, v.variant, i.seconds AS isolated_seconds, i.error, t.status, t.speedup, t.against
-    FROM variants v JOIN sites s USING (cell_id, site)
-    LEFT JOIN isolations i ON (i.cell_id, i.site, i.variant) = (v.cell_id, v.site, v.variant)
-    LEFT JOIN tried t ON (t.site, t.variant, t.fingerprint, t.shape, t.types)
-                      IS (v.site, v.variant, v.fingerprint, s.shape, s.types)
-    WHERE v.cell_id = ?1 ORDER BY s.position, v.position)sql";
-
-Json ratio(const Json& above, const Json& below) {
-  if (!above.is_number() || !below.is_number() || below == 0) return {};
-  return above.get<double>() / below.get<double>();
+Number ratio(Number above, Number below) {
+  if (!above || !below || *below == 0) return std::nullopt;
+  return *above / *below;
 }
 
-// Null if no row knows it.
-Json sum_of(const Json& rows, std::initializer_list<const char*> keys) {
-  std::optional<double> sum;
-  for (const Json& row : rows) {
-    for (const char* key : keys) {
-      if (row[key].is_number()) sum = sum.value_or(0) + row[key].get<double>();
-    }
-  }
-  return or_null(sum);
+// The sum stays unknown until a part is known.
+void add_to(Number& sum, Number part) {
+  if (part) sum = sum.value_or(0) + *part;
 }
 
-void add_sites(Database& database, const Json& cell, Json& report) {
-  Json sites = database.query(kSites, {cell});
-  const Json step = sum_of(sites, {"seconds", "gap_seconds"});
-  for (Json& site : sites) {
-    site["share"] = ratio(site["seconds"], step);
-    site["floor_seconds"] = ratio(site["bytes"], report["bandwidth"]);
-    site["roofline_fraction"] = ratio(site["floor_seconds"], site["seconds"]);
+void add_sites(const std::vector<SiteTime>& times, Number bandwidth, ProfileReport& report) {
+  for (const SiteTime& time : times) {
+    add_to(report.step_seconds, time.seconds);
+    add_to(report.step_seconds, time.gap_seconds);
+    add_to(report.gap_seconds, time.gap_seconds);
   }
-  report["step_seconds"] = step;
-  report["gap_seconds"] = sum_of(sites, {"gap_seconds"});
-  report["floor_seconds"] = sum_of(sites, {"floor_seconds"});
-  report["sites"] = sites;
+  for (const SiteTime& time : times) {
+    const Number floor =
+        time.bytes ? ratio(static_cast<double>(*time.bytes), bandwidth) : std::nullopt;
+    report.sites.push_back(
+        {time, ratio(time.seconds, report.step_seconds), floor, ratio(floor, time.seconds)});
+    add_to(report.floor_seconds, floor);
+  }
 }
 
 // A trial is stated against the incumbent of its day, which is in turn stated against its heir.
-Json speedup_over_chosen(const Json* variant, const std::vector<Json*>& site) {
+Number speedup_over_chosen(const TriedVariant* variant, std::span<const TriedVariant> site) {
   double product = 1;
   for (size_t hop = 0; hop < site.size(); ++hop) {
-    if (variant->at("status") == "chosen") return product;
-    const auto next = std::ranges::find_if(
-        site, [&](const Json* other) { return other->at("variant") == variant->at("against"); });
-    if (next == site.end() || variant->at("speedup").is_null()) break;
-    product *= variant->at("speedup").get<double>();
-    variant = *next;
+    if (variant->status == Status::kChosen) return product;
+    const auto next = std::ranges::find(site, variant->against, &TriedVariant::variant);
+    const Number speedup = variant->speedup;
+    if (next == site.end() || !speedup) break;
+    product *= *speedup;
+    variant = &*next;
   }
-  return {};
+  return std::nullopt;
 }
 
-// Ranks start at 1, equals share one, and an unknown has none.
 template <class Better>
-void rank(const std::vector<Json*>& site, const char* by, const char* key, Better better) {
-  for (Json* variant : site) {
-    const Json own = variant->at(by);
-    const auto ahead = std::ranges::count_if(site, [&](const Json* other) {
-      return other->at(by).is_number() && better(other->at(by), own);
-    });
-    (*variant)[key] = own.is_null() ? Json() : Json(ahead + 1);
-  }
+std::optional<int64_t> rank_of(const RankedVariant& variant, std::span<const RankedVariant> site,
+                               Number RankedVariant::*by, Better better) {
+  const Number own = variant.*by;
+  if (!own) return std::nullopt;
+  return 1 + std::ranges::count_if(site, [&](const RankedVariant& other) {
+           return (other.*by).has_value() && better(other.*by, own);
+         });
 }
 
-Json ranked_variants(Database& database, const Json& cell) {
-  Json variants = database.query(kVariants, {cell});
-  std::map<std::string, std::vector<Json*>> sites;
-  for (Json& variant : variants) sites[text_or_empty(variant["site"])].push_back(&variant);
-  for (const auto& [name, site] : sites) {
-    for (Json* variant : site) {
-      (*variant)["end_to_end_speedup"] = speedup_over_chosen(variant, site);
-    }
-    rank(site, "isolated_seconds", "isolated_rank", std::less());
-    rank(site, "end_to_end_speedup", "end_to_end_rank", std::greater());
+void add_ranked(std::span<const TriedVariant> tried, std::vector<RankedVariant>& all) {
+  for (const TriedVariant& variant : tried) {
+    all.push_back({variant, speedup_over_chosen(&variant, tried)});
   }
-  for (Json& variant : variants) {
-    variant.erase("speedup");
-    variant.erase("against");
+  const std::span<RankedVariant> site = std::span(all).last(tried.size());
+  for (RankedVariant& variant : site) {
+    variant.isolated_rank = rank_of(variant, site, &RankedVariant::isolated_seconds, std::less());
+    variant.end_to_end_rank =
+        rank_of(variant, site, &RankedVariant::end_to_end_speedup, std::greater());
   }
-  return variants;
 }
 
 }  // namespace
 
-void add_profile(Database& database, const Json& cell, Json& report) {
-  report.update(database
-                    .query(R"sql(
-      SELECT plans.variants AS plan, p.tokens / p.seconds AS tokens_per_second,
-             p.bytes / p.seconds / own.bandwidth AS roofline_fraction, p.spoiled,
-             tuned.run_id AS tune
-      FROM (SELECT ? AS cell_id) LEFT JOIN profiles p USING (cell_id)
-      LEFT JOIN plans ON plans.id = p.plan_id LEFT JOIN cells own ON own.id = p.cell_id
-      LEFT JOIN cells tuned ON tuned.id = p.tuned_cell_id)sql",
-                           {cell})
-                    .at(0));
-  add_sites(database, cell, report);
-  report["variants"] = ranked_variants(database, cell);
-  report["kernels"] = database.query("SELECT * FROM kernels WHERE cell_id = ? ORDER BY id", {cell});
-  for (Json& kernel : report["kernels"]) {
-    for (const char* key : {"id", "cell_id", "plan_id", "spans"}) kernel.erase(key);
+ProfileReport read_profile_report(Database& database, const RunRow& run, const CellRow& cell) {
+  ProfileReport report{profile_row(database, cell.id)};
+  add_sites(site_times(database, cell.id), cell.bandwidth, report);
+  const std::vector<TriedVariant> tried = tried_variants(database, cell.id);
+  for (auto first = tried.begin(); first != tried.end();) {
+    const auto end = std::find_if(
+        first, tried.end(), [&](const TriedVariant& other) { return other.site != first->site; });
+    add_ranked({first, end}, report.variants);
+    first = end;
   }
+  report.kernels = step_kernels(database, cell.id);
+  if (run.settings.contains("command")) run.settings["command"].get_to(report.command);
+  return report;
 }
 
 }  // namespace abba::results

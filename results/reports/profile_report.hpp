@@ -2,11 +2,35 @@
 
 // Where a step's time went, from a recorded profile (docs/profiling.md).
 
-#include "results/store/database.hpp"
+#include "results/store/rows/profiles.hpp"
+#include "results/store/rows/runs.hpp"
 
 namespace abba::results {
 
-// Adds the fields of a profile to the report of its run, which already has the bandwidth.
-void add_profile(Database& database, const Json& cell, Json& report);
+struct ProfiledSite : SiteTime {
+  std::optional<double> share, floor_seconds, roofline_fraction;
+
+  ABBA_MORE_FIELDS(SiteTime, share, floor_seconds, roofline_fraction)
+};
+
+// Ranks are within a site. They start at 1, equals share one, and an unknown has none.
+struct RankedVariant : IsolatedVariant {
+  std::optional<double> end_to_end_speedup;  // Over the variant that the tune chose.
+  std::optional<int64_t> isolated_rank, end_to_end_rank;
+
+  ABBA_MORE_FIELDS(IsolatedVariant, end_to_end_speedup, isolated_rank, end_to_end_rank)
+};
+
+struct ProfileReport : ProfileRow {
+  std::optional<double> step_seconds, gap_seconds, floor_seconds;
+  std::vector<ProfiledSite> sites;
+  std::vector<RankedVariant> variants;
+  std::vector<StepKernel> kernels;
+  std::vector<std::string> command;  // Where a program was profiled, and no worker.
+
+  ABBA_MORE_FIELDS(ProfileRow, step_seconds, gap_seconds, floor_seconds, sites, variants, kernels)
+};
+
+ProfileReport read_profile_report(Database& database, const RunRow& run, const CellRow& cell);
 
 }  // namespace abba::results

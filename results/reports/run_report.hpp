@@ -1,27 +1,33 @@
 #pragma once
 
-// Reads runs back, in the JSON form that the commands print (docs/commands.md).
+// Everything about one run but its raw samples. Jobs return it, and `abba show` reads the same.
 
-#include <optional>
+#include <variant>
 
-#include "results/store/database.hpp"
+#include "results/reports/comparison_report.hpp"
+#include "results/reports/profile_report.hpp"
+#include "results/store/imports.hpp"
+#include "results/store/rows/night.hpp"
+#include "results/store/rows/tunes.hpp"
 
 namespace abba::results {
 
-// The newest `limit` runs, oldest first.
-Json list_runs(Database& database, std::optional<int64_t> limit = {});
+// Of a kind that only a later abba knows.
+struct UnknownReport {};
 
-// The same runs as rows of run_summaries, one at a time, as Database::for_each_row gives them.
-void for_each_run(Database& database, std::optional<int64_t> limit,
-                  const std::function<void(const Json& row)>& visit);
+struct RunReport : RunRow {
+  CellRow subject;  // Its first cell; in a comparison, the worst.
+  Sampling sampling;
+  std::variant<UnknownReport, TuneReport, CompareReport, CalibrationReport, ProfileReport,
+               NightReport, ImportReport, VerifyReport, BenchReport>
+      details;
+};
 
-// Everything about one run but its raw samples; by default, the newest run.
-Json report(Database& database, std::optional<int64_t> run);
+// By default, the newest run. Throws std::invalid_argument if there is no such run.
+RunReport read_run(Database& database, std::optional<int64_t> run);
 
-// Tunes that were interrupted or failed, newest first, each with its id and settings.
-Json unfinished_tunes(Database& database);
-
-// Turns the columns speedup, low and high into one object, or null.
-void nest_speedup(Json& row);
+// As the commands print them with --json (docs/commands.md).
+Json json_of(const RunReport& report);
+Json json_of(const std::vector<RunSummary>& runs);
 
 }  // namespace abba::results

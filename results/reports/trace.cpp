@@ -3,35 +3,38 @@
 #include <algorithm>
 #include <cmath>
 
+#include "results/reports/json.hpp"
+#include "results/store/rows/profiles.hpp"
+
 namespace abba::results {
 namespace {
 
 // In whole nanoseconds, as Perfetto reads them: rounding later could make neighbours overlap.
 struct Slice {
   double start = 0, end = 0;
-  const Json* kernel = nullptr;
+  const TracedKernel* kernel = nullptr;
 };
 
-double nanoseconds(const Json& seconds) { return std::round(seconds.get<double>() * 1e9); }
+double nanoseconds(double seconds) { return std::round(seconds * 1e9); }
 
-std::vector<Slice> launches_of(const Json& kernels) {
+std::vector<Slice> launches_of(const std::vector<TracedKernel>& kernels) {
   std::vector<Slice> slices;
-  for (const Json& kernel : kernels) {
-    for (const Json& span : kernel["spans"]) {
-      const double start = nanoseconds(span.at(0));
-      slices.push_back({start, std::max(start, nanoseconds(span.at(1))), &kernel});
+  for (const TracedKernel& kernel : kernels) {
+    for (const auto& [start, end] : kernel.spans) {
+      slices.push_back({nanoseconds(start), nanoseconds(std::max(start, end)), &kernel});
     }
   }
   std::ranges::stable_sort(slices, {}, &Slice::start);
   return slices;
 }
 
-std::vector<Slice> totals_of(const Json& kernels) {
+std::vector<Slice> totals_of(const std::vector<TracedKernel>& kernels) {
   std::vector<Slice> slices;
-  for (const Json& kernel : kernels) {
-    if (!(kernel["total"] > 0)) continue;
+  for (const TracedKernel& kernel : kernels) {
+    const double total = kernel.seconds_in_step();
+    if (total <= 0) continue;
     const double start = slices.empty() ? 0 : slices.back().end;
-    slices.push_back({start, start + nanoseconds(kernel["total"]), &kernel});
+    slices.push_back({start, start + nanoseconds(total), &kernel});
   }
   return slices;
 }
@@ -41,14 +44,23 @@ Json label(const char* what, size_t track, const std::string& name) {
 }
 
 Json event_of(const Slice& slice, size_t track) {
-  const Json& kernel = *slice.kernel;
+  const TracedKernel& kernel = *slice.kernel;
   Json details = Json::object();
-  for (const auto& [key, value] : kernel.items()) {
-    if (!value.is_null() && key != "spans" && key != "total") details[key] = value;
-  }
-  const std::string site = text_or_empty(kernel["site"]);
+  const auto show = [&](const char* key, const auto& field) {
+    if (Json value = json_of(field); !value.is_null()) details[key] = std::move(value);
+  };
+  show("site", kernel.site);
+  show("variant", kernel.variant);
+  show("kernel", kernel.name);
+  show("grid", kernel.grid);
+  show("block", kernel.block);
+  show("registers", kernel.registers);
+  show("shared_bytes", kernel.shared_bytes);
+  show("limiter", kernel.limiter);
+  show("theoretical_occupancy", kernel.theoretical_occupancy);
+  show("achieved_occupancy", kernel.achieved_occupancy);
   return {{"ph", "X"},
-          {"name", site.empty() ? text_or_empty(kernel["kernel"]) : site},
+          {"name", kernel.site.empty() ? kernel.name : kernel.site},
           {"pid", 1},
           {"tid", track},
           {"ts", slice.start / 1e3},
@@ -59,12 +71,7 @@ Json event_of(const Slice& slice, size_t track) {
 }  // namespace
 
 Json trace_of(Database& database, int64_t run) {
-  const Json kernels = database.query(R"sql(
-      SELECT site, variant, name AS kernel, grid, block, registers, shared_bytes, limiter,
-             theoretical_occupancy, achieved_occupancy, spans,
-             coalesce(launches, 1) * seconds AS total
-      FROM kernels k JOIN cells c ON c.id = k.cell_id WHERE run_id = ? ORDER BY k.id)sql",
-                                      {run});
+  const std::vector<TracedKernel> kernels = traced_kernels(database, run);
   std::vector<Slice> slices = launches_of(kernels);
   const bool has_timeline = !slices.empty();
   if (!has_timeline) slices = totals_of(kernels);

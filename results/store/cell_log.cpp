@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "results/exchange/benchmark_output.hpp"
-
 namespace abba::results {
 namespace {
 
@@ -31,24 +29,6 @@ Json environment_row(RunLog& run, const std::string& worker, const sdk::Environm
           {"git_commit", value_of(environment, "commit")},
           {"dirty", yes || no ? Json(yes) : Json()},
           {"environment", environment}};
-}
-
-Json benchmark_row(const Json& benchmark) {
-  const std::string error = benchmark.value("error_message", benchmark.value("skip_message", ""));
-  // A coefficient of variation sits in the time fields, and is no time.
-  const bool timed = error.empty() && benchmark.value("aggregate_unit", "time") == "time";
-  const auto seconds = [&](const char* key) {
-    if (!timed || !benchmark.contains(key)) return Json();
-    return Json(benchmark[key].get<double>() * seconds_in_time_unit(benchmark));
-  };
-  return {{"name", benchmark.at("name")},
-          {"aggregate", benchmark.value("aggregate_name", "")},
-          {"iterations", benchmark.value("iterations", Json())},
-          {"seconds", seconds("real_time")},
-          {"cpu_seconds", seconds("cpu_time")},
-          {"counters", counters_of(benchmark)},
-          {"label", benchmark.value("label", "")},
-          {"error", error}};
 }
 
 }  // namespace
@@ -280,12 +260,18 @@ void CellLog::add_checks(std::span<const sdk::Check> checks) {
   });
 }
 
-void CellLog::add_benchmarks(const Json& benchmarks) {
+void CellLog::add_benchmarks(std::span<const Benchmark> benchmarks) {
   database().transaction([&] {
-    for (const Json& benchmark : benchmarks) {
-      Json row = benchmark_row(benchmark);
-      row["cell_id"] = id_;
-      database().insert("benchmarks", row);
+    for (const Benchmark& benchmark : benchmarks) {
+      database().insert("benchmarks", {{"cell_id", id_},
+                                       {"name", benchmark.name},
+                                       {"aggregate", benchmark.aggregate},
+                                       {"iterations", or_null(benchmark.iterations)},
+                                       {"seconds", or_null(benchmark.seconds)},
+                                       {"cpu_seconds", or_null(benchmark.cpu_seconds)},
+                                       {"counters", benchmark.counters},
+                                       {"label", benchmark.label},
+                                       {"error", benchmark.error}});
     }
   });
 }

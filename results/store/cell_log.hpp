@@ -1,5 +1,6 @@
 #pragma once
 
+#include "results/store/figure.hpp"
 #include "results/store/run_log.hpp"
 
 namespace abba::results {
@@ -38,8 +39,7 @@ class CellLog {
   void put_tuning(const Tuning& tuning);
   void put_calibration(const Calibration& calibration);
   void add_checks(std::span<const sdk::Check> checks);
-  // Takes the "benchmarks" list of Google Benchmark's JSON output.
-  void add_benchmarks(const Json& benchmarks);
+  void add_benchmarks(std::span<const Benchmark> benchmarks);
 
  private:
   Database& database() { return run_.database(); }

@@ -33,8 +33,9 @@ void add_findings(RunLog& log, int64_t comparison, std::span<const SiteChange> c
   });
 }
 
-void add_skipped_cell(RunLog& log, const sdk::Cell& cell, const std::string& why) {
-  log.database().insert("skipped_cells", {{"run_id", log.id()}, {"cell", cell}, {"why", why}});
+void add_skipped_cell(RunLog& log, const SkippedCell& skipped) {
+  log.database().insert("skipped_cells",
+                        {{"run_id", log.id()}, {"cell", skipped.cell}, {"why", skipped.why}});
 }
 
 }  // namespace abba::results

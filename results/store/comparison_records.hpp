@@ -17,6 +17,9 @@ NLOHMANN_JSON_SERIALIZE_ENUM(NoteKind, {{NoteKind::kSetup, "setup"},
 struct Note {
   NoteKind kind = NoteKind::kSetup;
   std::string text;
+
+  ABBA_FIELDS(kind, text)
+  bool operator==(const Note&) const = default;
 };
 
 enum class Change { kVariant, kCode, kTime, kRegisters, kOccupancy };
@@ -32,6 +35,8 @@ struct SiteState {
   std::optional<double> seconds;  // In one step.
   std::vector<int64_t> registers;
   std::vector<double> theoretical_occupancy, achieved_occupancy;
+
+  ABBA_FIELDS(variant, seconds, registers, theoretical_occupancy, achieved_occupancy)
 };
 
 struct SiteChange {
@@ -41,10 +46,28 @@ struct SiteChange {
   std::optional<Speedup> speedup;
 
   double seconds_lost() const { return b.seconds.value_or(0) - a.seconds.value_or(0); }
+
+  static void for_each_field(auto& change, auto&& visit) {
+    visit("site", change.site);
+    visit("changed", change.changed);
+    visit("speedup", change.speedup);
+    for (const auto& [suffix, state] : {std::pair("_a", &change.a), std::pair("_b", &change.b)}) {
+      SiteState::for_each_field(*state, [&, end = suffix](const char* name, auto& field) {
+        visit((std::string(name) + end).c_str(), field);
+      });
+    }
+  }
+};
+
+struct SkippedCell {
+  sdk::Cell cell;
+  std::string why;
+
+  ABBA_FIELDS(cell, why)
 };
 
 void add_findings(RunLog& log, int64_t comparison, std::span<const SiteChange> changes,
                   std::span<const Note> notes);
-void add_skipped_cell(RunLog& log, const sdk::Cell& cell, const std::string& why);
+void add_skipped_cell(RunLog& log, const SkippedCell& skipped);
 
 }  // namespace abba::results

@@ -216,4 +216,17 @@ void Database::transaction(const std::function<void()>& body) {
   }
 }
 
+void Database::read_consistently(const std::function<void()>& body) {
+  query("BEGIN");
+  try {
+    body();
+  } catch (...) {
+    connection_->tryExec("ROLLBACK");  // After a failure, SQLite may have done so already.
+    throw;
+  }
+  query("ROLLBACK");
+}
+
+void Database::copy_to(const std::string& path) { query("VACUUM INTO ?", {path}); }
+
 }  // namespace abba::results

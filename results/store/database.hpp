@@ -19,8 +19,8 @@ namespace abba::results {
 // How long a connection waits for another's write.
 inline constexpr int kBusyMilliseconds = 60'000;
 
-// An abba database, whose rows pass in and out as JSON objects. Values are always bound, never
-// spliced into SQL. An empty string and a non-finite number mean "unknown", and are stored as NULL.
+// An abba database. Only this folder writes SQL: everyone else gets records (select.hpp). Values
+// are always bound, never spliced in. An empty string and a non-finite number are stored as NULL.
 class Database {
  public:
   enum class Access { kRead, kWrite };
@@ -45,6 +45,10 @@ class Database {
   void update(std::string_view table, int64_t id, const Json& changes);
   // All or nothing. Calls may nest.
   void transaction(const std::function<void()>& body);
+  // The queries of `body` agree with one another, though others are writing to the file.
+  void read_consistently(const std::function<void()>& body);
+  // Writes what has been committed to a new file, which needs no write-ahead log.
+  void copy_to(const std::string& path);
 
  private:
   void open(Access access);

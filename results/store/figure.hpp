@@ -6,8 +6,11 @@
 #include <vector>
 
 #include "results/json.hpp"
+#include "results/store/fields.hpp"
 
 namespace abba::results {
+
+using Metrics = std::map<std::string, double>;
 
 // What another program measured of one benchmark or configuration.
 struct Figure {
@@ -15,7 +18,7 @@ struct Figure {
   Json parameters;                // An object, or null.
   std::optional<double> seconds;  // That program's own summary of its samples.
   std::vector<double> samples;
-  std::map<std::string, double> metrics;
+  Metrics metrics;
   std::string failure;
   std::string measured;  // When, as that program wrote it.
 };
@@ -24,6 +27,17 @@ struct FigureSet {
   std::string model;  // Empty where the program does not say.
   std::map<std::string, std::string> environment;
   std::vector<Figure> figures;  // With distinct names.
+};
+
+// A row of `abba bench`.
+struct Benchmark {
+  std::string name, aggregate;
+  std::optional<int64_t> iterations;
+  std::optional<double> seconds, cpu_seconds;
+  Metrics counters;
+  std::string label, error;
+
+  ABBA_FIELDS(name, aggregate, iterations, seconds, cpu_seconds, counters, label, error)
 };
 
 }  // namespace abba::results

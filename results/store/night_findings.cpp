@@ -1,4 +1,4 @@
-#include "results/reports/night_findings.hpp"
+#include "results/store/night_findings.hpp"
 
 #include <fmt/format.h>
 

@@ -2,7 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "results/reports/night_findings.hpp"
+#include "results/store/night_findings.hpp"
+#include "results/store/select.hpp"
 
 namespace abba::results {
 namespace {
@@ -18,11 +19,11 @@ constexpr const char* kEarlierCells = R"sql(
       AND (c.gpu IS this.gpu OR (c.gpu != this.gpu AND 'any' IN (c.gpu, this.gpu))))sql";
 
 // Empty if the step is complete.
-std::string failure_of(const Json& attempts, const std::string& why_unfinished) {
+std::string failure_of(const std::vector<RunRow>& attempts, const std::string& why_unfinished) {
   if (attempts.empty()) return why_unfinished;
-  const auto state = attempts[0]["state"].get<RunState>();
-  if (state == RunState::kComplete) return "";
-  return state == RunState::kFailed ? text_or_empty(attempts[0]["error"]) : why_unfinished;
+  const RunRow& last = attempts.front();
+  if (last.state == RunState::kComplete) return "";
+  return last.state == RunState::kFailed ? last.error : why_unfinished;
 }
 
 }  // namespace
@@ -35,9 +36,9 @@ Json NightStep::tag() const {
   return {{"night", night}, {"night_cell", position}, {"against", or_null(against)}};
 }
 
-Json NightStep::attempts(Database& database) const {
-  return database.query(R"sql(
-      SELECT * FROM runs
+std::vector<RunRow> NightStep::attempts(Database& database) const {
+  return select<RunRow>(database, R"sql(
+      SELECT id AS run, * FROM runs
       WHERE json_extract(settings, '$.night') = ? AND json_extract(settings, '$.night_cell') = ?
         AND json_extract(settings, '$.against') IS ?
       ORDER BY state = 'complete' DESC, started DESC, id DESC)sql",
@@ -48,6 +49,15 @@ NightLog::NightLog(Database& database, int64_t run)
     : database_(database),
       run_(run),
       uid_(database.query("SELECT uid FROM runs WHERE id = ?", {run}).at(0)["uid"]) {}
+
+void NightLog::put_head(const NightHead& head) {
+  database_.put("nights", {{"run_id", run_},
+                           {"name", head.name},
+                           {"executor", or_null(head.executor)},
+                           {"git_commit", head.commit},
+                           {"reference", head.reference},
+                           {"reference_commit", head.reference_commit}});
+}
 
 void NightLog::add_cell(int64_t position, const sdk::Cell& cell, const std::string& gpu) {
   database_.insert("night_cells", {{"run_id", run_},
@@ -99,7 +109,7 @@ sdk::Plan NightLog::reference_plan(const NightCell& cell) {
 // Returns why the comparison was not made, if it should have been.
 std::string NightLog::link_comparison(const NightCell& cell, const PlannedComparison& planned,
                                       const std::string& why_unfinished) {
-  const Json attempts = NightStep{uid_, cell.position, planned.against}.attempts(database_);
+  const auto attempts = NightStep{uid_, cell.position, planned.against}.attempts(database_);
   std::string failure = failure_of(attempts, why_unfinished);
   const bool made = !attempts.empty() && failure.empty();
   Json row = {{"missing", planned.missing.empty() ? failure : planned.missing}};
@@ -111,7 +121,7 @@ std::string NightLog::link_comparison(const NightCell& cell, const PlannedCompar
         JOIN plans p ON p.id = m.plan_a JOIN cells a ON a.id = p.cell_id
         JOIN plans q ON q.id = m.plan_b JOIN cells b ON b.id = q.cell_id
         WHERE m.run_id = ? AND m.purpose = 'compare' ORDER BY m.id DESC)sql",
-                     {attempts[0]["id"]})
+                     {attempts[0].run})
               .at(0);
   } else if (!planned.missing.empty()) {
     failure = planned.fails ? planned.missing : "";
@@ -125,8 +135,8 @@ bool NightLog::conclude(const NightCell& cell, const std::vector<PlannedComparis
                         const std::string& why_unfinished) {
   bool done = false;
   database_.transaction([&] {
-    const Json tunes = NightStep{uid_, cell.position}.attempts(database_);
-    const Json tune = tunes.empty() ? Json() : tunes[0]["id"];
+    const auto tunes = NightStep{uid_, cell.position}.attempts(database_);
+    const Json tune = tunes.empty() ? Json() : Json(tunes[0].run);
     std::string error = failure_of(tunes, why_unfinished);
     const bool tuned = done = error.empty();
     for (const PlannedComparison& planned : comparisons) {
@@ -155,6 +165,19 @@ void NightLog::give_up(const std::string& why) {
   database_.query(
       "UPDATE night_cells SET state = 'failed', error = ? WHERE run_id = ? AND state != 'complete'",
       {why, run_});
+}
+
+NightHead night_head(Database& database, int64_t run) {
+  return select_first<NightHead>(
+             database, R"(SELECT git_commit AS "commit", * FROM nights WHERE run_id = ?)", {run})
+      .value_or(NightHead());
+}
+
+// A uid may name a folder, so those that no abba made are left out.
+std::vector<std::string> uids_of_complete_nights(Database& database) {
+  return select<std::string>(database,
+                             "SELECT uid FROM runs WHERE kind = 'nightly' AND state = 'complete' "
+                             "AND uid NOT GLOB '*[^0-9a-f]*'");
 }
 
 std::optional<int64_t> unfinished_night(Database& database, const std::string& name) {

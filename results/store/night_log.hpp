@@ -4,8 +4,7 @@
 // settings, and the night's own rows are derived from them, so a task on another machine needs to
 // record nothing else.
 
-#include "results/store/database.hpp"
-#include "results/store/records.hpp"
+#include "results/store/run_log.hpp"
 
 namespace abba::results {
 
@@ -24,6 +23,17 @@ std::string words_for(Against against);
 // Stands for a kind of GPU that is not known beforehand. On the CPU the kind is empty.
 inline constexpr const char* kAnyGpu = "any";
 
+enum class Executor { kLocal, kSlurm };
+NLOHMANN_JSON_SERIALIZE_ENUM(Executor, {{Executor::kLocal, "local"}, {Executor::kSlurm, "slurm"}})
+
+struct NightHead {
+  std::string name;
+  std::optional<Executor> executor;
+  std::string commit, reference, reference_commit;
+
+  ABBA_FIELDS(name, executor, commit, reference, reference_commit)
+};
+
 struct NightCell {
   int64_t id = 0, position = 0;  // The first position is 1.
   sdk::Cell cell;
@@ -38,8 +48,8 @@ struct NightStep {
   std::optional<Against> against;
 
   Json tag() const;
-  // The rows of `runs` that attempted it, newest first.
-  Json attempts(Database& database) const;
+  // The runs that attempted it: a complete one first, and then the newest.
+  std::vector<RunRow> attempts(Database& database) const;
 };
 
 // A comparison that a cell should have.
@@ -62,6 +72,7 @@ class NightLog {
   NightLog(Database& database, int64_t run);
 
   const std::string& uid() const { return uid_; }
+  void put_head(const NightHead& head);
   void add_cell(int64_t position, const sdk::Cell& cell, const std::string& gpu);
   std::vector<NightCell> unfinished_cells();
 
@@ -85,6 +96,10 @@ class NightLog {
   int64_t run_;
   std::string uid_;
 };
+
+// Empty if the night did not get as far as recording it.
+NightHead night_head(Database& database, int64_t run);
+std::vector<std::string> uids_of_complete_nights(Database& database);
 
 // The newest night of this name, unless it is complete.
 std::optional<int64_t> unfinished_night(Database& database, const std::string& name);

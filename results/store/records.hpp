@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "results/store/fields.hpp"
 #include "sdk/worker.hpp"
 
 namespace abba::results {
@@ -199,6 +200,8 @@ struct Resolution {
   double change = 0;
   int64_t replicates = 0;
   double seconds = 0;
+
+  ABBA_FIELDS(change, replicates, seconds)
 };
 
 struct Calibration {

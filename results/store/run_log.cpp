@@ -26,11 +26,10 @@ auto take_first(Queues& queues, const Key& key) {
 
 }  // namespace
 
-RunState true_state(const Json& run) {
-  const auto state = run["state"].get<RunState>();
-  const bool killed = state == RunState::kRunning && run["host"] == base::host_name() &&
-                      !base::FileLock::is_held(text_or_empty(run["uid"]));
-  return killed ? RunState::kInterrupted : state;
+RunState true_state(RunState recorded, const std::string& host, const std::string& uid) {
+  const bool killed =
+      recorded == RunState::kRunning && host == base::host_name() && !base::FileLock::is_held(uid);
+  return killed ? RunState::kInterrupted : recorded;
 }
 
 void put_speedup(Json& row, const std::optional<Speedup>& speedup) {

@@ -67,8 +67,25 @@ class RunLog {
   std::map<std::tuple<Purpose, int64_t, int64_t>, std::deque<ComparisonHistory>> past_comparisons_;
 };
 
-// The state of a row of `runs`. A killed run could not say that it was interrupted.
-RunState true_state(const Json& run);
+// A row of `runs`.
+struct RunRow {
+  int64_t run = 0;
+  std::string uid;
+  std::string kind;  // As recorded, since a later abba may have other kinds.
+  RunState state = RunState::kRunning;
+  std::string started, finished, host, abba_version;
+  Json settings;  // The options, as the command line or a night's file gave them.
+  std::string error;
+  std::optional<double> seconds, worker_seconds;
+
+  RunKind known_kind() const { return Json(kind).get<RunKind>(); }
+
+  ABBA_FIELDS(run, uid, kind, state, started, finished, host, abba_version, settings, error,
+              seconds, worker_seconds)
+};
+
+// A killed run could not say that it was interrupted, and is still recorded as running.
+RunState true_state(RunState recorded, const std::string& host, const std::string& uid);
 
 // Sets the columns speedup, low and high.
 void put_speedup(Json& row, const std::optional<Speedup>& speedup);

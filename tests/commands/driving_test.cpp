@@ -159,8 +159,8 @@ TEST_F(PlainCommands, ThatMisbehaveGetOneClearLine) {
   expect("sleep 99", "did not end within 0.2 s (--timeout)", 3, "--timeout 200ms");
   expect("echo \"| test | t/s |\"", "give it -o json", 2);
   expect("true", "--better is missing", 2, "--figure-from json:/t");
-  expect("true", "exclude each other", 2, "--worker-a w");
-  expect_refusal("compare --command-a true", "needs both --command-a and --command-b");
+  expect("true", "--worker-a excludes --command-a", 2, "--worker-a w");
+  expect_refusal("compare --command-a true", "--command-a requires --command-b");
 }
 
 TEST_F(PlainCommands, LeaveNoProcessBehind) {

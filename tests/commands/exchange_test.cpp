@@ -18,7 +18,7 @@ class Exchange : public CommandTest {
   Json exported(const std::string& arguments = "") { return abba("export " + arguments).json(); }
 
   // In process, since a property needs many.
-  Json imported(const std::string& content) {
+  results::ExportedRun imported(const std::string& content) {
     write("file.json", content);
     results::Database database(":memory:", results::Database::Access::kWrite);
     record_import(database, results::read_import(folder_ / "file.json"), Json::object());
@@ -34,10 +34,11 @@ RC_GTEST_FIXTURE_PROP(Exchange, T4ExportImportsToTheSameFigures, ()) {
     entry.milliseconds.resize(*rc::gen::inRange(0, 4));
     for (double& sample : entry.milliseconds) sample = *rc::gen::inRange(1, 1 << 30) / 7e3;
   }
-  const Json first =
+  const results::ExportedRun first =
       imported((*rc::gen::element(false, true) ? as_cache(entries) : as_t4(entries)).dump());
-  RC_ASSERT(first["figures"].size() == entries.size());
-  RC_ASSERT(imported(results::as_t4(first))["figures"].dump() == first["figures"].dump());
+  RC_ASSERT(first.figures.size() == entries.size());
+  RC_ASSERT(json_of(imported(results::as_t4(first)))["figures"].dump() ==
+            json_of(first)["figures"].dump());
 }
 
 TEST_F(Exchange, LlamaBenchIsImportedOnceAndMarkedUnpaired) {
@@ -61,7 +62,7 @@ TEST_F(Exchange, LlamaBenchIsImportedOnceAndMarkedUnpaired) {
 TEST_F(Exchange, GoogleBenchmarkIsImportedWithItsRepetitions) {
   tuner::execute({.arguments = {test_program("matvec-benchmark-1"), "--benchmark_repetitions=3",
                                 "--benchmark_out=" + (folder_ / "out.json").string()}});
-  const Json run = imported(read("out.json"));
+  const Json run = json_of(imported(read("out.json")));
   EXPECT_EQ(run["format"], "google-benchmark");
   ASSERT_EQ(run["figures"].size(), 2);
   EXPECT_EQ(run["figures"][0]["samples"].size(), 3);
@@ -109,7 +110,7 @@ TEST_F(Exchange, ATuneExportsEachVariantWithItsOwnSamples) {
   EXPECT_THAT(figures["tensor"]["failure"], HasSubstr("changes-bits"));
 
   ASSERT_EQ(abba("export --format t4 --output t4.json").status, 0);
-  EXPECT_EQ(imported(read("t4.json"))["figures"].size(), figures.size());
+  EXPECT_EQ(imported(read("t4.json")).figures.size(), figures.size());
 }
 
 TEST_F(Exchange, AFigureThatIsNoTimeGoesThroughT4) {
@@ -118,7 +119,7 @@ TEST_F(Exchange, AFigureThatIsNoTimeGoesThroughT4) {
   ASSERT_EQ(abba("tune --space space.json --bits ignore").status, 0);
   const Json t4 = exported("--format t4");
   for (const Json& row : t4["results"]) EXPECT_EQ(row["objectives"][0], "figure");
-  const Json figures = imported(t4.dump())["figures"];
+  const Json figures = json_of(imported(t4.dump()))["figures"];
   ASSERT_EQ(figures.size(), 2);
   EXPECT_EQ(figures[0]["failure"], nullptr);
   EXPECT_EQ(figures[0]["seconds"], nullptr);
@@ -127,8 +128,10 @@ TEST_F(Exchange, AFigureThatIsNoTimeGoesThroughT4) {
 }
 
 TEST_F(Exchange, T4LeavesOutWhatWasNeverMeasured) {
-  Json run = imported(as_cache(std::vector<Entry>{{{{"a", 1}}, {2}}, {{{"a", 2}}, {3}}}).dump());
-  run["figures"][0].update({{"seconds", nullptr}, {"metrics", Json::object()}});
+  results::ExportedRun run =
+      imported(as_cache(std::vector<Entry>{{{{"a", 1}}, {2}}, {{{"a", 2}}, {3}}}).dump());
+  run.figures[0].seconds.reset();
+  run.figures[0].metrics.clear();
   const Json rows = Json::parse(results::as_t4(run))["results"];
   ASSERT_EQ(rows.size(), 1);
   EXPECT_EQ(rows[0]["configuration"]["a"], 2);

@@ -88,7 +88,7 @@ struct Sides {
     host.now = [this] { return world_a.clock + world_b.clock; };
     host.sleep = [this](double) { card.runs += '.'; };
     outcome = tuner::compare(host, database, request);
-    return results::report(database, outcome.run);
+    return json_of(outcome.report);
   }
 
   World world_a{small_engine()}, world_b{{.seed = 2}};
@@ -266,7 +266,7 @@ TEST(Matrix, TheTopLevelIsTheWorstOfAnyTwoCells) {
     EXPECT_EQ(sides.outcome.gate, worst < kUnmeasured    ? Gate::kFailed
                                   : worst == kUnmeasured ? Gate::kUndecided
                                                          : Gate::kPassed);
-    const Json listed = results::list_runs(sides.database, {})[0];
+    const Json listed = json_of(results::list_runs(sides.database, {}))[0];
     for (const char* key : {"verdict", "speedup", "bit_exact"}) EXPECT_EQ(listed[key], report[key]);
     EXPECT_EQ(listed["batch"], report["cell"]["batch"]);
   }

@@ -151,7 +151,7 @@ TEST_F(DispatchCommands, BadUsageIsNamed) {
   expect_refusal("dispatch check", "name a table");
   expect_refusal("dispatch diff one.json", "name two tables");
   expect_refusal("dispatch check absent.json", "absent.json");
-  expect_refusal("dispatch --run 1 --commit abc", "--run does not go with --commit");
+  expect_refusal("dispatch --run 1 --commit abc", "--commit excludes --run");
   expect_refusal("dispatch --format yaml", "--format");
   expect_refusal("dispatch --extend check table.json", "options go after");
   for (const std::string command : {"dispatch check", "dispatch diff"}) {

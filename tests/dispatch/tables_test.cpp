@@ -3,6 +3,7 @@
 #include <rapidcheck.h>
 
 #include "results/dispatch/tuned_cell.hpp"
+#include "results/reports/json.hpp"
 #include "tests/lab/support.hpp"
 #include "variants/table/json_table.hpp"
 
@@ -174,7 +175,7 @@ TEST_F(Tables, TheOrderOfTuningChangesNoChoiceOrRange) {
   const Json first = dispatch().table;
   tune(8, 64);
   tune(1, 512);
-  const Json diff = results::dispatch_diff(first, dispatch().table);
+  const Json diff = results::json_of(results::dispatch_diff(first, dispatch().table));
   EXPECT_THAT(diff["changes"], IsEmpty());
   EXPECT_EQ(diff["unchanged"], 6);
 }
@@ -247,7 +248,9 @@ TEST(Ranges, EveryPointBetweenTheCellsHasExactlyOneEntry) {
       };
       if (cells.size() == 6 || std::ranges::any_of(cells, same)) continue;
       cells.push_back({.batch = batch, .context = context});
-      cells.back().sites["site"] = {.variant = "v", .offers = {{"v", {}}}};
+      results::TunedSite& site = cells.back().sites["site"];
+      site.variant = "v";
+      site.offers["v"] = {};
     }
     std::vector<results::Coverage> coverages;
     results::Coverage hull{{20, 0}, {40, 0}};

@@ -74,7 +74,7 @@ std::pair<Tally, Tally> compare_many_times(double time_of_b) {
     const auto outcome =
         tuner::compare(host, lab.database, {.worker_a = lab.world.source(), .plan_b = "b"});
     const Json row =
-        lab.database.query("SELECT * FROM comparisons WHERE run_id = ?", {outcome.run})[0];
+        lab.database.query("SELECT * FROM comparisons WHERE run_id = ?", {outcome.report.run})[0];
     interleaved.add({row["speedup"], row["low"], row["high"]}, 1 / time_of_b, row["replicates"]);
 
     constexpr int kInstances = 20;

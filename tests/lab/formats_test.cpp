@@ -6,6 +6,7 @@
 #include <rapidcheck/gtest.h>
 
 #include "results/dispatch/dispatch_table.hpp"
+#include "results/exchange/benchmark_output.hpp"
 #include "results/store/cell_log.hpp"
 #include "tests/lab/support.hpp"
 #include "variants/table/json_table.hpp"
@@ -103,11 +104,12 @@ TEST(Protocol, ACellKeepsTheUsersKeys) {
 TEST(Benchmarks, RowsAreStoredInSecondsWithTheirCounters) {
   results::Database database(":memory:", Access::kWrite);
   results::RunLog log(database, results::RunKind::kBench, {});
-  results::CellLog(log, "bench", sdk::Environment()).add_benchmarks(Json::parse(R"([
+  results::CellLog(log, "bench", sdk::Environment())
+      .add_benchmarks(results::benchmarks_in(Json::parse(R"([
       {"name": "rms", "iterations": 9, "real_time": 2, "time_unit": "ms", "threads": 1, "GB/s": 7},
       {"name": "rms_cv", "aggregate_name": "cv", "aggregate_unit": "percentage", "real_time": 0.1},
-      {"name": "gemv", "error_message": "no memory", "real_time": 0, "time_unit": "ns"}])"));
-  const Json rows = results::report(database, log.id())["benchmarks"];
+      {"name": "gemv", "error_message": "no memory", "real_time": 0, "time_unit": "ns"}])")));
+  const Json rows = json_of(results::read_run(database, log.id()))["benchmarks"];
   EXPECT_EQ(rows[0]["seconds"], 0.002);
   EXPECT_EQ(rows[0]["counters"], Json({{"GB/s", 7}}));
   EXPECT_TRUE(rows[1]["seconds"].is_null());

@@ -66,8 +66,7 @@ TEST(Pitfalls, TheOrderOfPreparingDecidesNothing) {
   Lab lab(
       {.sites = {{"site", {{"a", 8 * kMs}}}}, .machine = {.drift = 0.03, .second_instance = 0.02}});
   tuner::Host host = lab.world.host();
-  const Json report = results::report(
-      lab.database,
+  const Json report = json_of(
       tuner::calibrate(host, lab.database, {.worker = lab.world.source(), .comparisons = 20}));
   EXPECT_EQ(report["comparisons"].size(), 20U);
   EXPECT_EQ(report["false_verdicts"], 0);

@@ -55,8 +55,7 @@ tuner::WorkerSource scripted(Lab& lab, const Kernels& kernels, bool isolates = t
 
 Json profile(Lab& lab, const tuner::WorkerSource& worker, const sdk::Cell& cell = {}) {
   tuner::Host host = lab.world.host();
-  return results::report(lab.database,
-                         tuner::profile(host, lab.database, worker, cell, "default", {}));
+  return json_of(tuner::profile(host, lab.database, worker, cell, "default", {}));
 }
 
 // Alone, `greedy` is the fastest GEMV; in the step it is the slowest.
@@ -128,7 +127,7 @@ TEST(Profile, RanksAloneAndByTheLatestTuneOfTheSameCellAndCode) {
   EXPECT_EQ(after["tune"], tuned["run"]);
   EXPECT_EQ(column(after["variants"], "end_to_end_rank"), Json({1, 2, 3, 1}));
   EXPECT_NEAR(after["variants"][2]["end_to_end_speedup"], 9.0 / 11, 0.005);
-  EXPECT_EQ(results::report(lab.database, before["run"]), before);
+  EXPECT_EQ(json_of(results::read_run(lab.database, before["run"].get<int64_t>())), before);
   EXPECT_EQ(profile(lab, worker, {.batch = 2})["tune"], Json());
 
   lab.world.engine.sites[1].variants[1].fingerprint = "rewritten";
@@ -149,8 +148,7 @@ TEST(Profile, ATuneGivesEachSiteOfAChainItsOccupancyAndAPartOfItsTime) {
   tuner::Host host = lab.world.host();
   std::string said;
   host.say = [&](const std::string& line) { said += line + '\n'; };
-  const Json report = results::report(
-      lab.database, tuner::tune(host, lab.database, {.worker = scripted(lab, kChain)}));
+  const Json report = json_of(tuner::tune(host, lab.database, {.worker = scripted(lab, kChain)}));
   for (const Json& tried : report["trials"]) {
     EXPECT_DOUBLE_EQ(tried["achieved_occupancy"], 0.25) << tried;
     EXPECT_DOUBLE_EQ(tried["step_seconds"], 5 * kMs) << tried;

@@ -14,7 +14,7 @@ std::string test_program(const std::string& name) {
 Json Lab::tune(tuner::TuneRequest request) {
   request.worker = world.source();
   tuner::Host host = world.host();
-  return results::report(database, tuner::tune(host, database, request));
+  return json_of(tuner::tune(host, database, request));
 }
 
 int64_t Lab::count(const std::string& table_and_condition) {

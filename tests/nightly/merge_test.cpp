@@ -77,7 +77,7 @@ class Merge : public NightTest {
 
   Json report(const std::string& name, int64_t run) const {
     Database database = open(name);
-    Json report = results::report(database, run);
+    Json report = json_of(results::read_run(database, run));
     report.erase("run");
     for (Json& plan : report["named_plans"]) plan.erase("comparison");
     return report;

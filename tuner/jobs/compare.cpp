@@ -6,7 +6,6 @@
 #include <cmath>
 #include <numbers>
 
-#include "results/reports/comparison_report.hpp"
 #include "tuner/jobs/compare_one_cell.hpp"
 #include "tuner/jobs/job.hpp"
 
@@ -22,6 +21,13 @@ Deadline deadline_of(Host& host, double started, const MeasuringRules& rules) {
 // What is left of the budget goes equally to the cells that are left.
 Deadline share_of(const Deadline& whole, double cell_started, size_t cells_left) {
   return {whole.host, cell_started + (whole.at - cell_started) / static_cast<double>(cells_left)};
+}
+
+GateOutcome gate_of(const std::optional<results::Objection>& objection) {
+  if (!objection) return {};
+  const bool failed = objection->status == Status::kSlower || objection->status == Status::kWrong ||
+                      objection->status == Status::kChangesBits;
+  return {failed ? Gate::kFailed : Gate::kUndecided, objection->why};
 }
 
 results::Calibration calibration_from(const std::vector<double>& log_speedups,
@@ -66,8 +72,9 @@ CompareOutcome compare(Host& host, results::Database& database, const CompareReq
   const double started = host.now() - host.worker_seconds;
   const Deadline deadline = deadline_of(host, started, request.rules);
   results::RunLog log(database, results::RunKind::kCompare, request.settings);
+  std::vector<results::CellVerdict> verdicts;
+  std::vector<results::SkippedCell> skipped;
   record_run(host, log, started, [&] {
-    size_t skipped = 0;
     for (size_t i = 0; i < cells.size(); ++i) {
       const Deadline share = share_of(deadline, i == 0 ? started : host.now(), cells.size() - i);
       if (i > 0) {
@@ -75,22 +82,23 @@ CompareOutcome compare(Host& host, results::Database& database, const CompareReq
                                     : attempt([&] { current.emplace(host, request, cells[i]); });
       }
       if (!failure) failure = attempt([&] { current->judge(log, share); });
+      if (const auto verdict = current ? current->verdict() : std::nullopt) {
+        verdicts.push_back(*verdict);
+      }
       current.reset();
       if (!failure) continue;
       host.say(fmt::format("skipped {}: {}", results::cell_in_words(cells[i]), *failure));
-      results::add_skipped_cell(log, cells[i], *failure);
-      if (++skipped == cells.size()) std::rethrow_exception(errors.front());
+      skipped.push_back({cells[i], *failure});
+      results::add_skipped_cell(log, skipped.back());
+      if (skipped.size() == cells.size()) std::rethrow_exception(errors.front());
     }
   });
-
-  const auto objection = results::worst_objection(database, log.id());
-  if (!objection) return {log.id()};
-  const bool failed = objection->status == Status::kSlower || objection->status == Status::kWrong ||
-                      objection->status == Status::kChangesBits;
-  return {log.id(), failed ? Gate::kFailed : Gate::kUndecided, objection->why};
+  return {gate_of(results::worst_objection(verdicts, skipped)),
+          results::read_run(database, log.id())};
 }
 
-int64_t calibrate(Host& host, results::Database& database, const CalibrateRequest& request) {
+results::RunReport calibrate(Host& host, results::Database& database,
+                             const CalibrateRequest& request) {
   RestartableWorker worker(host, request.worker, request.cell);
   const double started = host.now() - host.worker_seconds;
   const Plan plan = runnable_plan(worker, request.plan);
@@ -118,7 +126,7 @@ int64_t calibrate(Host& host, results::Database& database, const CalibrateReques
     }
     cell.put_calibration(calibration_from(log_speedups, pair_ratios, measuring_seconds));
   });
-  return log.id();
+  return results::read_run(database, log.id());
 }
 
 }  // namespace abba::tuner

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "results/store/database.hpp"
+#include "results/reports/run_report.hpp"
+#include "tuner/jobs/gate.hpp"
 #include "tuner/workers/restartable_worker.hpp"
 
 namespace abba::tuner {
@@ -24,14 +25,12 @@ struct CompareRequest {
   bool profile = false;          // Also find the sites whose kernels changed in time or resources.
   bool named_by_worker = false;  // Even if the sides' plans differ.
   std::vector<std::string> notes;  // On how the sides were set up, for the report.
+  // If set, sees B's bits. Its objection comes before any other.
+  std::function<std::optional<results::Objection>(const std::string& bits)> review_bits;
 };
 
-enum class Gate { kPassed, kFailed, kUndecided };
-
-struct CompareOutcome {
-  int64_t run = 0;
-  Gate gate = Gate::kPassed;
-  std::string why;  // Unless it passed.
+struct CompareOutcome : GateOutcome {
+  results::RunReport report;
 };
 
 // B against A. The gate fails on a regression, a wrong result or bits that the policy forbids, and
@@ -49,7 +48,8 @@ struct CalibrateRequest {
   sdk::Json settings;
 };
 
-// Compares a plan with itself, as `compare` would, several times. Returns the run's id.
-int64_t calibrate(Host& host, results::Database& database, const CalibrateRequest& request);
+// Compares a plan with itself, as `compare` would, several times.
+results::RunReport calibrate(Host& host, results::Database& database,
+                             const CalibrateRequest& request);
 
 }  // namespace abba::tuner

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 
-#include "results/reports/comparison_report.hpp"
 #include "tuner/jobs/site_changes.hpp"
 #include "tuner/measure/longer_decode.hpp"
 #include "tuner/measure/plan_checker.hpp"
@@ -68,6 +67,9 @@ std::optional<Objection> objection_to(const Inspection& a, const Inspection& b, 
                                       const results::ComparisonResult& result,
                                       const std::vector<SiteChange>& changes,
                                       const CompareRequest& request) {
+  if (request.review_bits) {
+    if (auto objection = request.review_bits(b.verification.bits)) return objection;
+  }
   for (const auto& [side, inspection] : {std::pair('B', &b), {'A', &a}}) {
     if (const auto defect = defect_of(*inspection, request.bits)) {
       return Objection{defect->status, fmt::format("{} is wrong: {}", side, defect->why)};
@@ -171,7 +173,7 @@ void ComparedCell::judge(results::RunLog& log, const Deadline& deadline) {
   cell.model = worker_a_.description().workload;
   worker_a_.host().say(
       fmt::format("run {}: comparing on {}", log.id(), results::cell_in_words(cell)));
-  judge({a, plan_a_, by_plan ? request_.plan_a : worker_a_.name()},
+  judge(cell, {a, plan_a_, by_plan ? request_.plan_a : worker_a_.name()},
         {b, plan_b_, by_plan ? request_.plan_b : worker_b().name()}, deadline);
 }
 
@@ -200,7 +202,8 @@ ComparedCell::Exactness ComparedCell::exactness_of(const Arm& a, const Inspectio
   return same;
 }
 
-void ComparedCell::judge(const Arm& a, const Arm& b, const Deadline& deadline) {
+void ComparedCell::judge(const sdk::Cell& cell, const Arm& a, const Arm& b,
+                         const Deadline& deadline) {
   results::RunLog& log = a.target.log.run();
   Host& host = worker_a_.host();
   const double started = host.now();
@@ -208,6 +211,10 @@ void ComparedCell::judge(const Arm& a, const Arm& b, const Deadline& deadline) {
   const Inspection of_b =
       inspect(b.target, b.plan, request_.bits, /*required=*/!of_a.verification.bits.empty());
   Comparison comparison(a, b, {results::Purpose::kCompare, request_.rules.threshold});
+  const auto conclude = [&](const std::optional<Objection>& objection) {
+    verdict_ = {cell, objection, comparison.result().speedup.estimate};
+    if (objection) log.set_fault(comparison.id(), *objection);
+  };
   Exactness same;
   try {
     if (request_.bits != BitsPolicy::kIgnore) same = exactness_of(a, of_a, b, of_b);
@@ -223,14 +230,12 @@ void ComparedCell::judge(const Arm& a, const Arm& b, const Deadline& deadline) {
     }
   } catch (const std::exception& error) {
     // Its verdict so far must not read as a pass.
-    if (!comparison.fault()) log.set_fault(comparison.id(), {Status::kFailed, error.what()});
+    conclude(comparison.fault().value_or(Objection{Status::kFailed, error.what()}));
     throw;
   }
   // Stored now as well, since profiling may be interrupted.
   const auto record_objection = [&](const std::vector<SiteChange>& changes) {
-    const auto objection =
-        objection_to(of_a, of_b, same.bits == false, comparison.result(), changes, request_);
-    if (objection) log.set_fault(comparison.id(), *objection);
+    conclude(objection_to(of_a, of_b, same.bits == false, comparison.result(), changes, request_));
   };
   record_objection({});
 

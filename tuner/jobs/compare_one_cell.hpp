@@ -17,6 +17,8 @@ class ComparedCell {
 
   // Measures B against A, and records why B does not pass. Throws if either cannot be measured.
   void judge(results::RunLog& log, const Deadline& deadline);
+  // Known once a comparison has been opened, even if judge() then threw.
+  const std::optional<results::CellVerdict>& verdict() const { return verdict_; }
 
  private:
   struct Exactness {
@@ -30,13 +32,14 @@ class ComparedCell {
   void note(results::NoteKind kind, const std::string& text);
   Exactness exactness_of(const Arm& a, const results::Inspection& of_a, const Arm& b,
                          const results::Inspection& of_b);
-  void judge(const Arm& a, const Arm& b, const Deadline& deadline);
+  void judge(const sdk::Cell& cell, const Arm& a, const Arm& b, const Deadline& deadline);
 
   const CompareRequest& request_;
   RestartableWorker worker_a_;
   std::optional<RestartableWorker> second_worker_;
   Plan plan_a_, plan_b_;
   std::vector<results::Note> notes_;
+  std::optional<results::CellVerdict> verdict_;
 };
 
 }  // namespace abba::tuner

@@ -78,8 +78,9 @@ void let_it_clean_up(const base::ChildProcess& program) {
 
 }  // namespace
 
-int64_t profile(Host& host, results::Database& database, const WorkerSource& source,
-                const sdk::Cell& cell, const std::string& plan, const sdk::Json& settings) {
+results::RunReport profile(Host& host, results::Database& database, const WorkerSource& source,
+                           const sdk::Cell& cell, const std::string& plan,
+                           const sdk::Json& settings) {
   const double started = host.now();
   RestartableWorker worker(host, source, cell);
   const Plan resolved = runnable_plan(worker, plan);
@@ -103,11 +104,11 @@ int64_t profile(Host& host, results::Database& database, const WorkerSource& sou
     host.say(fmt::format("timing the variants of {} sites alone", sites.size()));
     isolate_variants(worker, log, resolved, sites);
   });
-  return run.id();
+  return results::read_run(database, run.id());
 }
 
 void profile_program(Host& host, results::Database& database, const ProgramProfileRequest& request,
-                     const std::function<void(int64_t)>& on_recorded) {
+                     const std::function<void(const results::RunReport&)>& on_recorded) {
   require_injection_library(request.library);
   const double started = host.now();
   KernelLog log(request.library);
@@ -148,7 +149,7 @@ void profile_program(Host& host, results::Database& database, const ProgramProfi
     if (!recorded) throw;
     failure = std::current_exception();
   }
-  on_recorded(run.id());
+  on_recorded(results::read_run(database, run.id()));
   if (failure) std::rethrow_exception(failure);
 }
 

@@ -2,15 +2,15 @@
 
 #include <filesystem>
 
-#include "results/store/database.hpp"
+#include "results/reports/run_report.hpp"
 #include "tuner/workers/restartable_worker.hpp"
 
 namespace abba::tuner {
 
-// Records a plan's speed, its kernels, and each of its sites' variants timed alone. Returns the
-// run's id.
-int64_t profile(Host& host, results::Database& database, const WorkerSource& source,
-                const sdk::Cell& cell, const std::string& plan, const sdk::Json& settings);
+// Records a plan's speed, its kernels, and each of its sites' variants timed alone.
+results::RunReport profile(Host& host, results::Database& database, const WorkerSource& source,
+                           const sdk::Cell& cell, const std::string& plan,
+                           const sdk::Json& settings);
 
 struct ProgramProfileRequest {
   std::vector<std::string> command;
@@ -20,8 +20,8 @@ struct ProgramProfileRequest {
 };
 
 // Runs a program, and records its kernels. If it fails or is interrupted, they are recorded and
-// `on_recorded` is called with the run's id all the same, and then the failure is thrown.
+// `on_recorded` is called with the report all the same, and then the failure is thrown.
 void profile_program(Host& host, results::Database& database, const ProgramProfileRequest& request,
-                     const std::function<void(int64_t)>& on_recorded);
+                     const std::function<void(const results::RunReport&)>& on_recorded);
 
 }  // namespace abba::tuner

@@ -3,7 +3,10 @@
 #include <fmt/format.h>
 #include <sys/mman.h>
 
+#include <algorithm>
+
 #include "base/run_child.hpp"
+#include "results/exchange/benchmark_output.hpp"
 #include "results/store/cell_log.hpp"
 #include "tuner/jobs/job.hpp"
 
@@ -29,8 +32,8 @@ DecodeOutcome decode(Host& host, const WorkerSource& source, const sdk::Cell& ce
   return outcome;
 }
 
-int64_t verify(Host& host, results::Database& database, const WorkerSource& source,
-               const sdk::Json& settings) {
+VerifyOutcome verify(Host& host, results::Database& database, const WorkerSource& source,
+                     const sdk::Json& settings) {
   host.take_turn(source.device_hint);
   const double started = host.now();
   const sdk::CheckReport report = source.start()->check();
@@ -41,12 +44,14 @@ int64_t verify(Host& host, results::Database& database, const WorkerSource& sour
   record_run(host, log, started, [&] {
     results::CellLog(log, source.name, report.environment).add_checks(report.checks);
   });
-  return log.id();
+  const bool passed = std::ranges::all_of(report.checks, &sdk::Check::passed);
+  return {passed ? GateOutcome() : GateOutcome{Gate::kFailed, "a variant failed its check"},
+          results::read_run(database, log.id())};
 }
 
-std::optional<int64_t> bench(Host& host, results::Database& database,
-                             std::vector<std::string> arguments, const std::string& device_hint,
-                             const sdk::Json& settings) {
+std::optional<results::RunReport> bench(Host& host, results::Database& database,
+                                        std::vector<std::string> arguments,
+                                        const std::string& device_hint, const sdk::Json& settings) {
   host.take_turn(device_hint);
   const double started = host.now();
   // A file in memory, which the child inherits, leaves nothing behind however this ends.
@@ -84,9 +89,10 @@ std::optional<int64_t> bench(Host& host, results::Database& database,
   sdk::FieldReader{output}.optional("context", environment);
   results::RunLog log(database, results::RunKind::kBench, settings);
   record_run(host, log, started, [&] {
-    results::CellLog(log, arguments[0], environment).add_benchmarks(output.at("benchmarks"));
+    results::CellLog(log, arguments[0], environment)
+        .add_benchmarks(results::benchmarks_in(output.at("benchmarks")));
   });
-  return log.id();
+  return results::read_run(database, log.id());
 }
 
 }  // namespace abba::tuner

@@ -2,7 +2,8 @@
 
 // Jobs that ask one thing of one program, and compare nothing.
 
-#include "results/store/database.hpp"
+#include "results/reports/run_report.hpp"
+#include "tuner/jobs/gate.hpp"
 #include "tuner/space/plans.hpp"
 #include "tuner/workers/restartable_worker.hpp"
 
@@ -19,14 +20,18 @@ struct DecodeOutcome {
 DecodeOutcome decode(Host& host, const WorkerSource& source, const sdk::Cell& cell,
                      const std::string& plan, const sdk::DecodeRequest& request);
 
-// Records the worker's checks of its variants. Returns the run's id.
-int64_t verify(Host& host, results::Database& database, const WorkerSource& source,
-               const sdk::Json& settings);
+struct VerifyOutcome : GateOutcome {
+  results::RunReport report;
+};
 
-// Runs a Google Benchmark program, and records its rows. Returns the run's id, or nothing if the
+// Records the worker's checks of its variants. The gate fails if any of them does.
+VerifyOutcome verify(Host& host, results::Database& database, const WorkerSource& source,
+                     const sdk::Json& settings);
+
+// Runs a Google Benchmark program, and records its rows. Returns nothing if the
 // program measured nothing, as when it only lists its benchmarks.
-std::optional<int64_t> bench(Host& host, results::Database& database,
-                             std::vector<std::string> arguments, const std::string& device_hint,
-                             const sdk::Json& settings);
+std::optional<results::RunReport> bench(Host& host, results::Database& database,
+                                        std::vector<std::string> arguments,
+                                        const std::string& device_hint, const sdk::Json& settings);
 
 }  // namespace abba::tuner

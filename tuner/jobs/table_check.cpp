@@ -11,7 +11,6 @@ namespace abba::tuner {
 namespace {
 
 using results::BitsPolicy;
-using results::text_or_empty;
 using sdk::Json;
 using table::Entry;
 using Kind = TableProblem::Kind;
@@ -31,7 +30,16 @@ CheckedCell cell_of(const Entry& entry, const Json& row) {
                {"sampling", key.sampling},
                {"batch", entry.tuned_batch},
                {"context", entry.tuned_context}});
-  return {std::string(key.device), std::string(key.model), cell.get<sdk::Cell>(), evidence};
+  CheckedCell checked{std::string(key.device), std::string(key.model), cell.get<sdk::Cell>(),
+                      evidence["bits_policy"].get<BitsPolicy>()};
+  // The tune kept the bits of another baseline, which need not be the default's.
+  if (checked.bits_policy == BitsPolicy::kKeep && evidence["baseline"] != "default") {
+    checked.bits_policy = BitsPolicy::kIgnore;
+  }
+  if (evidence["checked"] == true && evidence["bits"].is_string()) {
+    checked.tuned_bits = evidence["bits"].get<std::string>();
+  }
+  return checked;
 }
 
 std::vector<TunedAt> cells_of(const table::JsonTable& table) {
@@ -122,6 +130,29 @@ class TableFindings {
   std::vector<std::tuple<CheckedCell*, const Entry*, TableProblem>> doubts_;
 };
 
+GateOutcome measure_cell(Host& host, results::Database& database, CompareRequest request,
+                         CheckedCell& cell) {
+  request.cell = cell.cell;
+  request.bits = cell.bits_policy;
+  bool other_bits = false;
+  request.review_bits = [&](const std::string& bits) -> std::optional<results::Objection> {
+    const std::string tuned = cell.tuned_bits.value_or(bits);
+    other_bits = bits != tuned;
+    if (!other_bits) return std::nullopt;
+    return results::Objection{
+        results::Status::kChangesBits,
+        fmt::format("the table gives the bits '{}', and its tune gave '{}'", bits, tuned)};
+  };
+  CompareOutcome outcome = compare(host, database, request);
+  if (outcome.gate != Gate::kPassed && !other_bits) {
+    outcome.why += " (A is the default plan, and B the table)";
+  }
+  const auto& compared = std::get<results::CompareReport>(outcome.report.details);
+  cell.measured = {outcome.report.run, compared.verdict, compared.speedup, compared.bit_exact,
+                   outcome.why};
+  return {outcome.gate, outcome.why};
+}
+
 }  // namespace
 
 TableCheck check_table(Host& host, const WorkerSource& source, const Json& table,
@@ -154,33 +185,28 @@ TableCheck check_table(Host& host, const WorkerSource& source, const Json& table
   if (check.device.empty()) std::rethrow_exception(refusals.begin()->second);
   if (refusals.contains(check.device)) std::rethrow_exception(refusals.at(check.device));
   findings.settle_fallbacks();
-  for (TunedAt& tuned : cells) check.cells.push_back(std::move(tuned.cell));
+  for (TunedAt& tuned : cells) {
+    const CheckedCell& cell = check.cells.emplace_back(std::move(tuned.cell));
+    if (cell.problems.empty()) continue;
+    check.add({Gate::kFailed, "the table is stale: " + cell.problems.front().message});
+  }
+  if (std::ranges::none_of(check.cells, &CheckedCell::checked)) {
+    check.add({Gate::kUndecided,
+               fmt::format("nothing was checked: the table has no entry for {}{}, so every site "
+                           "falls back to its default here",
+                           model.empty() ? "" : model + " on ", check.device)});
+  }
   return check;
 }
 
-CompareOutcome measure_table(Host& host, results::Database& database, const CheckedCell& cell,
-                             CompareRequest request) {
-  Json evidence = cell.evidence;
-  request.cell = cell.cell;
-  request.bits = evidence["bits_policy"].get<BitsPolicy>();
-  // The tune kept the bits of another baseline, which need not be the default's.
-  if (request.bits == BitsPolicy::kKeep && evidence["baseline"] != "default") {
-    request.bits = BitsPolicy::kIgnore;
+void measure_table(Host& host, results::Database& database, CompareRequest request,
+                   TableCheck& check) {
+  if (auto& budget = request.rules.budget) {
+    *budget /= static_cast<double>(std::ranges::count(check.cells, true, &CheckedCell::checked));
   }
-  CompareOutcome outcome = compare(host, database, request);
-  if (!outcome.why.empty()) outcome.why += " (A is the default plan, and B the table)";
-  if (evidence["checked"] != true || !evidence["bits"].is_string()) return outcome;
-  for (const Json& row : database.query(
-           "SELECT c.id, v.bits FROM comparisons c JOIN verifications v ON v.plan_id = c.plan_b "
-           "WHERE c.run_id = ? AND v.bits IS NOT ?",
-           {outcome.run, evidence["bits"]})) {
-    outcome.gate = Gate::kFailed;
-    outcome.why = fmt::format("the table gives the bits '{}', and its tune gave '{}'",
-                              text_or_empty(row["bits"]), text_or_empty(evidence["bits"]));
-    database.update("comparisons", row["id"],
-                    {{"fault", results::Status::kChangesBits}, {"message", outcome.why}});
+  for (CheckedCell& cell : check.cells) {
+    if (cell.checked) check.add(measure_cell(host, database, request, cell));
   }
-  return outcome;
 }
 
 }  // namespace abba::tuner

@@ -11,35 +11,55 @@ struct TableProblem {
 
   Kind kind = Kind::kChanged;
   std::string site, variant, message;
+
+  ABBA_FIELDS(kind, site, variant, message)
 };
 NLOHMANN_JSON_SERIALIZE_ENUM(TableProblem::Kind,
                              {{TableProblem::Kind::kChanged, "changed"},
                               {TableProblem::Kind::kGone, "gone"},
                               {TableProblem::Kind::kNoFingerprint, "no-fingerprint"}})
 
+// The table against the default plan, at one cell.
+struct TableMeasurement {
+  int64_t run = 0;
+  std::optional<results::Status> verdict;
+  std::optional<results::Speedup> speedup;
+  std::optional<bool> bit_exact;
+  std::string message;
+
+  ABBA_FIELDS(run, verdict, speedup, bit_exact, message)
+};
+
 // A cell that the table was tuned at.
 struct CheckedCell {
   std::string device, model;
   sdk::Cell cell;
-  sdk::Json evidence;
+  results::BitsPolicy bits_policy = results::BitsPolicy::kKeep;  // Against the default plan.
+  std::optional<std::string> tuned_bits;
   bool checked = false;  // If not, the worker has another device, or was given another model.
   std::vector<TableProblem> problems;
   std::vector<std::string> fallbacks;  // The worker's sites that the table has no entry for.
+  std::optional<TableMeasurement> measured;
+
+  ABBA_FIELDS(device, model, cell, checked, problems, fallbacks, measured)
 };
 
-struct TableCheck {
+struct TableCheck : GateOutcome {
   std::string device;  // The worker's.
   std::vector<CheckedCell> cells;
+
+  ABBA_FIELDS(device, cells)
 };
 
 // Asks the worker about each cell of its device. `model`, unless empty, stands for what the tunes
-// were given, and limits the check to that model.
-TableCheck check_table(Host& host, const WorkerSource& source, const sdk::Json& table,
+// were given, and limits the check to that model. The gate fails if the table is stale, and is
+// undecided if no cell was checked.
+TableCheck check_table(Host& host, const WorkerSource& worker, const sdk::Json& table,
                        const std::string& model);
 
-// Compares the table, which is request.plan_b, with the default plan at one of its cells. The gate
-// also fails if the bits are not those that the tune recorded.
-CompareOutcome measure_table(Host& host, results::Database& database, const CheckedCell& cell,
-                             CompareRequest request);
+// Compares the table, which is request.plan_b, with the default plan at each cell that was checked.
+// They share the budget. The gate also fails if the bits are not those that the tune recorded.
+void measure_table(Host& host, results::Database& database, CompareRequest request,
+                   TableCheck& check);
 
 }  // namespace abba::tuner

@@ -246,7 +246,7 @@ std::optional<int64_t> run_to_resume(RestartableWorker& worker, results::Databas
 
 }  // namespace
 
-int64_t tune(Host& host, results::Database& database, const TuneRequest& request) {
+results::RunReport tune(Host& host, results::Database& database, const TuneRequest& request) {
   RestartableWorker worker(host, request.worker, request.cell);
   const double started = host.now() - host.worker_seconds;  // A wait for the GPU is not counted.
   const sdk::Description& description = worker.description();
@@ -274,7 +274,27 @@ int64_t tune(Host& host, results::Database& database, const TuneRequest& request
     Tune(request, target, baseline, started).run(start);
     worker.stop();
   });
-  return log.id();
+  return results::read_run(database, log.id());
+}
+
+void tune_figures(Host& host, results::Database& database, TuneRequest request,
+                  std::span<const sdk::Cell> cells,
+                  const std::function<void(const results::RunReport&)>& on_tuned) {
+  const double started = host.now() - host.worker_seconds;
+  const std::optional<double> budget = request.budget;
+  std::vector<std::string> left;
+  for (const sdk::Cell& cell : cells) left.push_back(results::figure_of(cell).value_or(""));
+  for (const sdk::Cell& cell : cells) {
+    request.cell = cell;
+    request.settings["figures_left"] = left;
+    if (budget && cells.size() > 1) {
+      const double rest = std::max(0.0, *budget - (host.now() - started));
+      request.budget = rest / static_cast<double>(left.size());
+    }
+    on_tuned(tune(host, database, request));
+    request.resume.reset();
+    left.erase(left.begin());
+  }
 }
 
 }  // namespace abba::tuner

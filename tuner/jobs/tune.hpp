@@ -1,6 +1,6 @@
 #pragma once
 
-#include "results/store/database.hpp"
+#include "results/reports/run_report.hpp"
 #include "tuner/search/strategy.hpp"
 #include "tuner/space/plans.hpp"
 #include "tuner/workers/restartable_worker.hpp"
@@ -27,7 +27,13 @@ struct TuneRequest {
   bool may_start_anew = false;    // If the worker has changed since that run.
 };
 
-// Finds, confirms and records the best plan (docs/method.md). Returns the run's id.
-int64_t tune(Host& host, results::Database& database, const TuneRequest& request);
+// Finds, confirms and records the best plan (docs/method.md).
+results::RunReport tune(Host& host, results::Database& database, const TuneRequest& request);
+
+// Tunes each figure of a command in a run of its own, with an equal share of what is left of the
+// budget. A run's settings list the figures from its own on, so that resuming it finishes them all.
+void tune_figures(Host& host, results::Database& database, TuneRequest request,
+                  std::span<const sdk::Cell> cells,
+                  const std::function<void(const results::RunReport&)>& on_tuned);
 
 }  // namespace abba::tuner

@@ -2,7 +2,7 @@
 
 // Reads a command's figures and bits from its output. Refusals are std::invalid_argument.
 
-#include "results/exchange/figure.hpp"
+#include "results/store/figure.hpp"
 #include "tuner/space/output_source.hpp"
 
 namespace abba::tuner {

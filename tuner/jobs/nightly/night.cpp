@@ -10,8 +10,6 @@
 namespace abba::tuner {
 namespace {
 
-using results::Json;
-
 class CellsFailed : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
@@ -46,25 +44,20 @@ void add_cells(results::NightLog& night, const NightFile& file, const Hardware& 
 
 // Refuses a bad ref before anything is recorded. A resumed night stays at the commit that it began
 // with, though its branch may have moved.
-Json describe_night(results::Database& database, NightRequest& request,
-                    std::optional<int64_t> resumed) {
+results::NightHead describe_night(results::Database& database, NightRequest& request,
+                                  std::optional<int64_t> resumed) {
   NightFile& file = request.file;
   const auto commit_of = [&](const Origin& origin) {
     return origin.ref.empty() ? "" : resolve_ref(file.repository, origin.ref).commit;
   };
   std::string commit = commit_of(file.tonight);
   if (resumed && !commit.empty() && file.tonight.ref != kWorkingTree) {
-    const std::string begun = results::text_or_empty(
-        database.query("SELECT * FROM nights WHERE run_id = ?", {*resumed}).at(0)["git_commit"]);
+    const std::string begun = results::night_head(database, *resumed).commit;
     if (!begun.empty() && begun != commit) file.tonight.ref = commit = begun;
   }
   if (file.last_night) commit_of(*file.last_night);
   const Origin reference = file.reference.value_or(Origin());
-  return {{"name", file.name},
-          {"executor", request.executor},
-          {"git_commit", commit},
-          {"reference", reference.name()},
-          {"reference_commit", commit_of(reference)}};
+  return {file.name, request.executor, commit, reference.name(), commit_of(reference)};
 }
 
 void run_cells(Host& host, results::Database& database, int64_t run, const NightRequest& request,
@@ -83,9 +76,23 @@ void run_cells(Host& host, results::Database& database, int64_t run, const Night
   }
 }
 
+NightOutcome outcome_of(results::RunReport report) {
+  GateOutcome outcome;
+  if (!report.error.empty()) outcome = {Gate::kUndecided, report.error};
+  for (const results::FindingRow& finding :
+       std::get<results::NightReport>(report.details).findings) {
+    if (finding.fails) {
+      outcome.add({Gate::kFailed, fmt::format("cell {}: {}", finding.position, finding.message)});
+    } else if (finding.kind == results::FindingKind::kUndecided) {
+      outcome.add({Gate::kUndecided, "a regression could not be ruled out within the budget"});
+    }
+  }
+  return {outcome, std::move(report)};
+}
+
 }  // namespace
 
-int64_t run_night(Host& host, results::Database& database, NightRequest request) {
+NightOutcome run_night(Host& host, results::Database& database, NightRequest request) {
   const double started = host.now();
   const NightFile& file = request.file;
   if (request.executor == Executor::kSlurm && !file.devices.gpus.empty()) {
@@ -93,7 +100,7 @@ int64_t run_night(Host& host, results::Database& database, NightRequest request)
   }
   const auto resumed =
       request.resume ? results::unfinished_night(database, file.name) : std::nullopt;
-  Json row = describe_night(database, request, resumed);
+  const results::NightHead head = describe_night(database, request, resumed);
   const Hardware hardware = hardware_for(request);
 
   std::optional<results::RunLog> opened;
@@ -101,9 +108,8 @@ int64_t run_night(Host& host, results::Database& database, NightRequest request)
     results::RunLog& log =
         resumed ? opened.emplace(database, *resumed)
                 : opened.emplace(database, results::RunKind::kNightly, file.as_typed);
-    row["run_id"] = log.id();
-    database.put("nights", row);
     results::NightLog night(database, log.id());
+    night.put_head(head);
     if (!resumed) add_cells(night, file, hardware);
   });
   results::RunLog& log = opened.value();
@@ -125,9 +131,9 @@ int64_t run_night(Host& host, results::Database& database, NightRequest request)
       if (failed > 0) throw CellsFailed(fmt::format("{} of the cells failed", failed));
     });
   } catch (const CellsFailed&) {
-    return log.id();  // The run says why.
+    // The run says why.
   }
-  return log.id();
+  return outcome_of(results::read_run(database, log.id()));
 }
 
 }  // namespace abba::tuner

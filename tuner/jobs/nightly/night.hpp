@@ -1,13 +1,13 @@
 #pragma once
 
-#include "results/store/database.hpp"
+#include "results/reports/run_report.hpp"
+#include "tuner/jobs/gate.hpp"
 #include "tuner/jobs/nightly/night_file.hpp"
 #include "tuner/workers/host.hpp"
 
 namespace abba::tuner {
 
-enum class Executor { kLocal, kSlurm };
-NLOHMANN_JSON_SERIALIZE_ENUM(Executor, {{Executor::kLocal, "local"}, {Executor::kSlurm, "slurm"}})
+using results::Executor;
 
 struct NightRequest {
   NightFile file;
@@ -16,7 +16,11 @@ struct NightRequest {
   std::string program, built_in_worker;  // The paths of abba and abba-decode.
 };
 
-// Runs and records a night (docs/nightly.md), and returns its run. That is `failed` if any cell is.
-int64_t run_night(Host& host, results::Database& database, NightRequest request);
+struct NightOutcome : GateOutcome {
+  results::RunReport report;
+};
+
+// Runs and records a night (docs/nightly.md). Its run is `failed` if any cell is.
+NightOutcome run_night(Host& host, results::Database& database, NightRequest request);
 
 }  // namespace abba::tuner

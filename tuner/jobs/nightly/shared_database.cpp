@@ -19,8 +19,7 @@ void SharedDatabase::save() const {
   const fs::path snapshot = scratch_.path() / "snapshot.db";
   const fs::path draft = shared_.string() + '.' + scratch_.path().filename().string();
   fs::remove(snapshot);
-  results::Database(local_path(), results::Database::Access::kRead)
-      .query("VACUUM INTO ?", {snapshot.string()});
+  results::Database(local_path(), results::Database::Access::kRead).copy_to(snapshot);
   fs::copy_file(snapshot, draft, fs::copy_options::overwrite_existing);
   const base::Descriptor file(open(draft.c_str(), O_RDONLY | O_CLOEXEC));
   if (fsync(file.get()) != 0) throw std::system_error(errno, std::generic_category(), draft);

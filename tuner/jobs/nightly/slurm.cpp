@@ -20,7 +20,6 @@ namespace abba::tuner {
 namespace {
 
 namespace fs = std::filesystem;
-using results::Json;
 
 // Paths reach the script as arguments, so that nothing of the user's is ever quoted into it.
 constexpr const char* kScript = R"(#!/bin/sh
@@ -91,10 +90,8 @@ class JobArray {
 
   void make_folder() const {
     // Everything of a complete night has been merged.
-    for (const Json& run :
-         database_.query("SELECT uid FROM runs WHERE kind = 'nightly' AND state = 'complete' "
-                         "AND uid NOT GLOB '*[^0-9a-f]*'")) {
-      fs::remove_all(options_.folder / ("abba-" + run["uid"].get<std::string>()));
+    for (const std::string& uid : results::uids_of_complete_nights(database_)) {
+      fs::remove_all(options_.folder / ("abba-" + uid));
     }
     fs::create_directories(folder_);
     write_file(folder_ / ".gitignore", "*\n");
@@ -105,7 +102,7 @@ class JobArray {
   void hand_out(const SlurmTask& job) const {
     std::set<std::string> runs;
     if (const auto last = night_.past_tune(job.task.cell)) runs.insert(last->uid);
-    for (const Json& run : job.task.attempts(database_)) runs.insert(run["uid"].get<std::string>());
+    for (const results::RunRow& run : job.task.attempts(database_)) runs.insert(run.uid);
     const SharedDatabase shared(file_of(job.task, "db"));
     results::merge(shared.local_path(), {{database_.path(), runs}}, check_interrupt);
     shared.save();

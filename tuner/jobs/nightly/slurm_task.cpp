@@ -63,9 +63,7 @@ bool run_slurm_task(const Host& host, const std::filesystem::path& task_file) {
   const SharedDatabase shared(std::filesystem::absolute(task_file).replace_extension(".db"));
   results::Database database(shared.local_path(), results::Database::Access::kWrite);
   double left = job.budget;
-  for (const results::Json& run : task.attempts(database)) {
-    left -= results::maybe<double>(run["seconds"]).value_or(0);
-  }
+  for (const results::RunRow& run : task.attempts(database)) left -= run.seconds.value_or(0);
   bool complete = false;
   try {
     const std::jthread saver = keep_saving(host, shared);

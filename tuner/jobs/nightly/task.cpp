@@ -22,8 +22,8 @@ using results::RunState;
 constexpr double kComparisonShare = 0.2;
 constexpr const char* kTonight = "tonight";
 
-bool is_complete(const Json& attempts) {
-  return !attempts.empty() && attempts[0]["state"] == Json(RunState::kComplete);
+bool is_complete(const std::vector<results::RunRow>& attempts) {
+  return !attempts.empty() && attempts[0].state == RunState::kComplete;
 }
 
 Plan known_part(const Plan& plan, const sdk::Description& description) {
@@ -64,7 +64,7 @@ class TaskRun {
     });
     if (!tuned) return false;
 
-    const Plan plan = results::tuned_plan(database_, tuning.attempts(database_)[0]["id"]);
+    const Plan plan = results::tuned_plan(database_, tuning.attempts(database_)[0].run);
     bool complete = true;
     for (const Rival* rival : rivals) {
       const NightStep step{task_.night, task_.cell.position, rival->comparison.against};
@@ -98,10 +98,9 @@ class TaskRun {
     } catch (const std::exception& error) {
       check_interrupt();
       // A worker that does not start has left no run to say so.
-      const Json attempts = step.attempts(database_);
-      results::RunLog log = attempts.empty()
-                                ? results::RunLog(database_, kind, settings(step))
-                                : results::RunLog(database_, attempts[0]["id"].get<int64_t>());
+      const auto attempts = step.attempts(database_);
+      results::RunLog log = attempts.empty() ? results::RunLog(database_, kind, settings(step))
+                                             : results::RunLog(database_, attempts[0].run);
       log.finish(RunState::kFailed, error.what());
       host_.say(fmt::format("failed: {}", error.what()));
       return false;
@@ -148,9 +147,9 @@ class TaskRun {
                         .strategy = guided_strategy,
                         .settings = settings(step),
                         .may_start_anew = true};
-    const Json attempts = step.attempts(database_);
-    if (!attempts.empty() && attempts[0]["settings"] == request.settings) {
-      request.resume = attempts[0]["id"].get<int64_t>();
+    const auto attempts = step.attempts(database_);
+    if (!attempts.empty() && attempts[0].settings == request.settings) {
+      request.resume = attempts[0].run;
       host.say("resuming the tune");
     }
     tune(host, database_, request);
@@ -183,10 +182,10 @@ class TaskRun {
 
 }  // namespace
 
-Json Task::attempts(results::Database& database) const {
-  Json all = NightStep{night, cell.position}.attempts(database);
+std::vector<results::RunRow> Task::attempts(results::Database& database) const {
+  auto all = NightStep{night, cell.position}.attempts(database);
   for (const Rival& rival : rivals) {
-    const Json more = NightStep{night, cell.position, rival.comparison.against}.attempts(database);
+    const auto more = NightStep{night, cell.position, rival.comparison.against}.attempts(database);
     all.insert(all.end(), more.begin(), more.end());
   }
   return all;

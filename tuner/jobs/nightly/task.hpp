@@ -35,8 +35,8 @@ struct Task {
   std::vector<Rival> rivals;
   NightRules rules;
 
-  // Each attempt's row of `runs`, for the tune and every comparison.
-  results::Json attempts(results::Database& database) const;
+  // At the tune and at every comparison.
+  std::vector<results::RunRow> attempts(results::Database& database) const;
   // Records how the cell stands. Returns whether nothing is left to run.
   bool conclude(results::NightLog& log, const std::string& why_unfinished) const;
 };

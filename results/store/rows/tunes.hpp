@@ -1,0 +1,66 @@
+#pragma once
+
+#include "results/store/rows/comparisons.hpp"
+#include "results/store/rows/profiles.hpp"
+
+namespace abba::results {
+
+struct TrialRow {
+  std::string site, variant;
+  Status status = Status::kScreenedOut;
+  std::string reason, against;
+  std::optional<Speedup> speedup;
+  std::string bits;
+  std::optional<bool> bit_exact;
+  std::string numerics, fingerprint;
+  std::optional<double> achieved_occupancy, theoretical_occupancy, step_seconds;
+
+  ABBA_FIELDS(site, variant, status, reason, against, speedup, bits, bit_exact, numerics,
+              fingerprint, achieved_occupancy, theoretical_occupancy, step_seconds)
+};
+
+struct ClassWinnerRow {
+  std::string site, numerics, variant, against;
+  std::optional<Speedup> speedup;
+
+  ABBA_FIELDS(site, numerics, variant, against, speedup)
+};
+
+struct QuestionRow {
+  std::string title, site, a, b;
+  std::optional<Status> verdict;
+  std::optional<Speedup> speedup;
+  std::optional<bool> bit_exact;
+  std::optional<double> achieved_occupancy_a, achieved_occupancy_b;
+  std::string message;
+
+  ABBA_FIELDS(title, site, a, b, verdict, speedup, bit_exact, achieved_occupancy_a,
+              achieved_occupancy_b, message)
+};
+
+// Until the tune has ended, only the lists are known.
+struct TuneReport {
+  std::optional<sdk::Plan> plan;
+  std::optional<BitsPolicy> bits_policy;
+  std::string baseline;
+  std::optional<Speedup> speedup;
+  std::string bits;
+  std::optional<bool> bit_exact;
+  std::optional<double> tokens_per_second, roofline_fraction;
+  std::optional<Ending> ending;
+  std::optional<int64_t> untried;
+  std::string restored;
+  std::vector<TrialRow> trials;
+  std::vector<ClassWinnerRow> class_winners;
+  std::vector<QuestionRow> questions;
+  std::vector<ComparisonRow> named_plans;
+  std::vector<KernelRow> kernels;
+
+  ABBA_FIELDS(plan, bits_policy, baseline, speedup, bits, bit_exact, tokens_per_second,
+              roofline_fraction, ending, untried, restored, trials, class_winners, questions,
+              named_plans, kernels)
+};
+
+TuneReport read_tune_report(Database& database, int64_t run, int64_t cell);
+
+}  // namespace abba::results
