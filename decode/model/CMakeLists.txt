@@ -5,8 +5,8 @@ abba_library(abba_model
   SOURCES mapped_file.cpp  # Alone, so that the fuzzers can link another in its place.
   UNIT
     architecture.cpp assemble.cpp checkpoint.cpp config.cpp config_layers.cpp config_rope.cpp
-    gguf_file.cpp gguf_model.cpp model.cpp presets.cpp rope.cpp safetensors.cpp seeded.cpp
-    settings.cpp tensor_table.cpp
+    gguf_file.cpp gguf_model.cpp gguf_parts.cpp hub.cpp model.cpp presets.cpp rope.cpp
+    safetensors.cpp seeded.cpp settings.cpp tensor_table.cpp
     architectures/gemma4.cpp architectures/llama.cpp architectures/qwen3.cpp
     architectures/qwen35.cpp
   PUBLIC abba_formats

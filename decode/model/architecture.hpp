@@ -31,6 +31,7 @@ struct ArchitectureRules {
   // In GGUF files, if abba reads them.
   std::string_view gguf_name;
   std::span<const PartName> gguf_names;  // where they are not Llama's
+  bool gguf_pairs_neighbours = false;  // RoPE turns rows 2i and 2i + 1 of a head of Q or K together
 
   Activation activation = Activation::silu;
   bool qk_norm = false;

@@ -14,14 +14,15 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr const char* kWholeFile = "model.safetensors";
+constexpr const char* kShardIndex = "model.safetensors.index.json";
+
 std::set<std::string> weight_files(const fs::path& folder) {
-  const std::string whole = "model.safetensors";
-  const std::string index = "model.safetensors.index.json";
-  if (fs::exists(folder / whole)) return {whole};
-  require(fs::exists(folder / index), "the folder",
+  if (fs::exists(folder / kWholeFile)) return {kWholeFile};
+  require(has_checkpoint(folder), "the folder",
           "has no model.safetensors or index of shards (for seeded weights, name its config.json)");
   const Settings shards =
-      Settings::parse(MappedFile(folder / index).text(), index).section("weight_map");
+      Settings::parse(MappedFile(folder / kShardIndex).text(), kShardIndex).section("weight_map");
   std::set<std::string> files;
   for (const std::string& tensor : shards.keys()) {
     const std::string file = shards.text(tensor);
@@ -154,6 +155,10 @@ class CheckpointSource final : public WeightSource {
 };
 
 }  // namespace
+
+bool has_checkpoint(const fs::path& folder) {
+  return fs::exists(folder / kWholeFile) || fs::exists(folder / kShardIndex);
+}
 
 Model load_checkpoint(const fs::path& folder) {
   Config config = read_config(folder / "config.json");

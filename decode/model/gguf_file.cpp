@@ -196,6 +196,7 @@ GgufFile read_gguf(const MappedFile& file) {
   if (!std::has_single_bit(static_cast<uint64_t>(alignment))) {
     metadata.reject("general.alignment", "is not a power of two");
   }
+  if (entries.empty()) return {metadata, {}};  // as the first of several parts may be
   const int64_t start = round_up(cursor.position(), alignment);
   require(start <= std::ssize(file.bytes()), "the file", "is truncated after its header");
   return {metadata, place_all(std::move(entries), file.bytes().subspan(start), alignment)};

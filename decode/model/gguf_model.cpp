@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "decode/model/architecture.hpp"
-#include "decode/model/gguf_file.hpp"
+#include "decode/model/gguf_parts.hpp"
 #include "decode/model/rope.hpp"
 #include "kernels/common/require.hpp"
 
@@ -80,9 +80,6 @@ void refuse_other_gguf_features(const Settings& metadata, const std::string& pre
     if (key.starts_with("prism.hadamard.")) {
       metadata.reject(key, "asks for a Hadamard rotation, which abba does not support");
     }
-  }
-  if (metadata.count("split.count", 1) > 1) {
-    metadata.reject("split.count", "marks one of several files: merge them with llama-gguf-split");
   }
   metadata.forbid(prefix + "expert_count", "a mixture of experts");
   metadata.forbid(prefix + "attention.sliding_window", "a sliding window in a GGUF file");
@@ -169,6 +166,31 @@ Model read_outline(const GgufFile& file, const ArchitectureRules& rules, const s
   return model;
 }
 
+// Llama 3's RoPE scaling, which the converter has worked out for each frequency.
+void apply_frequency_factors(TensorTable& tensors, std::vector<float>& frequencies) {
+  const std::string name = "rope_freqs.weight";
+  if (!tensors.has(name)) return;
+  const std::vector<float> factors = tensors.take_floats(name, {std::ssize(frequencies)});
+  for (size_t i = 0; i < factors.size(); ++i) {
+    if (factors[i] <= 0) refuse_tensor(name, "holds a factor that is not above 0");
+    frequencies[i] /= factors[i];
+  }
+}
+
+// Points `matrix` at a copy in which a head's rows 2i and 2i + 1 are rows i and i + pairs.
+void separate_pairs(Matrix& matrix, Model& model) {
+  const int pairs = static_cast<int>(model.attention.frequencies.size());
+  const int64_t row_bytes = data_bytes(matrix) / matrix.rows;
+  const auto copy = std::make_shared<std::vector<std::byte>>(data_bytes(matrix));
+  for (int row = 0; row < matrix.rows; ++row) {
+    const int dim = row % model.attention.head_dim;
+    const int moved = dim < 2 * pairs ? row - dim + dim / 2 + dim % 2 * pairs : row;
+    std::copy_n(matrix.data + row * row_bytes, row_bytes, copy->data() + moved * row_bytes);
+  }
+  matrix.data = copy->data();
+  model.mappings.push_back(copy);
+}
+
 // Blocks from `layers` up to `blocks` draft tokens for speculative decoding, and are not run.
 void refuse_leftovers(const TensorTable& tensors, int layers, int blocks) {
   for (const std::string& name : tensors.leftovers()) {
@@ -181,8 +203,8 @@ void refuse_leftovers(const TensorTable& tensors, int layers, int blocks) {
 }  // namespace
 
 Model load_gguf(const std::filesystem::path& path) {
-  const auto mapping = std::make_shared<const MappedFile>(path);
-  GgufFile file = read_gguf(*mapping);
+  std::vector<std::shared_ptr<const void>> mappings;
+  GgufFile file = read_gguf_parts(path, mappings);
   const ArchitectureRules& rules = read_gguf_architecture(file.metadata);
   const std::string prefix = std::string(rules.gguf_name) + ".";
   refuse_other_gguf_features(file.metadata, prefix);
@@ -192,10 +214,16 @@ Model load_gguf(const std::filesystem::path& path) {
   require(layers > 0, prefix + "nextn_predict_layers", "leaves no layer to decode with");
 
   Model outline = read_outline(file, rules, prefix, layers);
-  outline.mappings.push_back(mapping);
+  outline.mappings = std::move(mappings);
+  apply_frequency_factors(file.tensors, outline.attention.frequencies);
   GgufSource source(file.tensors, rules);
   Model model = assemble(std::move(outline), source);
   refuse_leftovers(file.tensors, layers, blocks);
+  if (rules.gguf_pairs_neighbours) {
+    for (Layer& layer : model.layers) {
+      for (Weights* weights : {&layer.q, &layer.k}) separate_pairs(weights->matrix, model);
+    }
+  }
   return model;
 }
 

@@ -6,7 +6,7 @@
 
 namespace abba::decode {
 
-// A GGUF file of an architecture that has a `gguf_name`.
+// A GGUF file, or any part of a split one, of an architecture that has a `gguf_name`.
 Model load_gguf(const std::filesystem::path& path);
 
 }  // namespace abba::decode

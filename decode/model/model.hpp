@@ -71,7 +71,8 @@ struct Layer {
 };
 
 struct Model {
-  std::string name;  // the preset, the file or folder without its directories, or DIR/config.json
+  // The preset, the hub's name, the file or folder without its directories, or DIR/config.json.
+  std::string name;
   Architecture architecture = Architecture::llama;
   bool seeded = false;  // real shapes, random weights
   int hidden = 0;
@@ -95,7 +96,8 @@ struct Model {
   }
 };
 
-// A preset's name, a config.json (seeded weights), a checkpoint folder or a GGUF file. The result
+// A preset's name, a config.json (seeded weights), a checkpoint folder, a GGUF file, or the hub's
+// name for one of these in the local Hugging Face cache. The result
 // is consistent: every tensor has the shape that the dimensions imply. Anything else is a
 // std::invalid_argument of one line that names the cause.
 Model load_model(const std::string& name_or_path);

@@ -97,6 +97,16 @@ TEST_F(DispatchCommands, ATableForAnotherDeviceFallsBackAndIsNotPassedAsChecked)
   EXPECT_THAT(checked.err, HasSubstr("no entry for another"));
 }
 
+TEST_F(DispatchCommands, ATableThatNamesASnapshotAppliesToItsHubModel) {
+  make_table("table.json", "--model " + std::string(40, 'a') + "/config.json@3fa9c1");
+  const auto variant_for = [&](const std::string& model) {
+    return abba("decode --json --plan table.json --model " + model + on_worker())
+        .json()["plan"]["gemv"];
+  };
+  EXPECT_EQ(variant_for("me/tiny@3fa9c1"), "pipelined");
+  EXPECT_EQ(variant_for("me/tiny@3fa9c2"), "full");
+}
+
 TEST_F(DispatchCommands, MeasuringConfirmsSpeedAndBits) {
   make_table();
   make_table("table.json", "--batch 4");

@@ -45,6 +45,25 @@ TEST_F(ConfigFile, MayBeSavedByAWindowsEditor) {
   EXPECT_EQ(load_model(write("TINY.JSON", text)).hidden, 64);
 }
 
+TEST_F(ConfigFile, InTheHubsCacheGoesByTheHubsName) {
+  setenv("HF_HUB_CACHE", folder().c_str(), 1);
+  EXPECT_THAT(refusal("me/tiny"), testing::HasSubstr("hf download me/tiny"));
+  const std::string model = "models--me--tiny/";
+  const std::string old = write(model + "snapshots/111/config.json", tiny_config("llama").dump());
+  write(model + "snapshots/222/config.json", tiny_config("qwen3").dump());
+  EXPECT_THAT(refusal("me/tiny"), testing::HasSubstr("no revision 'main'"));
+  write(model + "refs/main", "222\n");
+  for (const std::string& name : {std::string("me/tiny"), folder() + "/" + model, old}) {
+    const Model loaded = load_model(name);
+    EXPECT_EQ(loaded.name, "me/tiny");
+    EXPECT_EQ(loaded.architecture, name == old ? Architecture::llama : Architecture::qwen3);
+    EXPECT_TRUE(loaded.seeded);
+  }
+  write(model + "snapshots/222/model.safetensors", "");
+  EXPECT_THAT(refusal("me/tiny"), testing::HasSubstr("model.safetensors"));
+  unsetenv("HF_HUB_CACHE");
+}
+
 TEST_F(ConfigFile, SetsTheEncoding) {
   const auto encoding = [&](const std::string& changes) {
     return load("qwen3", changes).layers[0].up.matrix.encoding;

@@ -118,6 +118,7 @@ std::string refusal(const std::string& name_or_path) {
 std::string ModelFiles::write(const std::string& name, const std::string& bytes) {
   std::filesystem::remove(folder_.path() /
                           name);  // a model loaded earlier may still map the old file
+  std::filesystem::create_directories((folder_.path() / name).parent_path());
   std::ofstream(folder_.path() / name, std::ios::binary) << bytes;
   return (folder_.path() / name).string();
 }

@@ -59,6 +59,10 @@ class Gguf : public ModelFiles {
                {"blk.0.attn_k_norm.weight", ramp({24}, 13)}};
     add_feed_forward(tensors, "blk.0.", hybrid ? "post_attention_norm.weight" : "ffn_norm.weight");
     if (hybrid) add_delta_net();
+    if (architecture == "llama") {
+      for (const char* norm : {"q", "k"})
+        tensors.erase("blk.0.attn_" + std::string(norm) + "_norm.weight");
+    }
   }
 
   void set(const json& settings) {
@@ -148,6 +152,71 @@ TEST_F(Gguf, TakesMatricesAndVectorsInEveryEncodingThatHasKernels) {
     EXPECT_EQ(table.take_floats("v", {kWidth}).back(),
               static_cast<float>(weight_at(matrix, 1, kWidth - 1)));
   }
+}
+
+TEST_F(Gguf, PutsLlamasRowsBackInTheOrderOfItsCheckpoints) {
+  start("llama");
+  // The converter writes row i of a head's first half, then row i of its second.
+  for (const auto& [name, heads] : {std::pair("q", 2), {"k", 1}, {"v", 1}}) {
+    FileTensor tensor{"142", {heads * 24, 128}, ""};
+    for (int head = 0; head < heads; ++head) {
+      for (int i = 0; i < 12; ++i) {
+        for (const int half : {0, 12})
+          tensor.bytes += ternary(1, static_cast<float>(head * 24 + half + i)).bytes;
+      }
+    }
+    tensors["blk.0.attn_" + std::string(name) + ".weight"] = tensor;
+  }
+  const Model model = load_model(save());
+  const Layer& layer = model.layers.at(0);
+  for (const Weights* weights : {&layer.q, &layer.k}) {
+    for (int row = 0; row < weights->matrix.rows; ++row)
+      EXPECT_EQ(weight_at(weights->matrix, row, 2), row);
+  }
+  EXPECT_EQ(weight_at(layer.v.matrix, 1, 2), 12);
+  EXPECT_TRUE(layer.q_norm.empty());
+}
+
+TEST_F(Gguf, DividesLlamasFrequenciesByItsFactors) {
+  start("llama");
+  tensors["rope_freqs.weight"] = ramp({12}, 2);
+  EXPECT_FLOAT_EQ(load_model(save()).attention.frequencies[6], 1.0F / 16 / 2.75F);
+  tensors["rope_freqs.weight"] = ramp({12}, 0);
+  EXPECT_THAT(refusal(save()), HasSubstr("rope_freqs"));
+}
+
+TEST_F(Gguf, ReadsASplitModelFromAnyOfItsParts) {
+  start("qwen3");
+  const auto save_part = [&](int number, int index, const FileTensors& own) {
+    json keys = number == 1 ? metadata : json::object();
+    keys.update({{"split.no", index}, {"split.count", 3}});
+    return write("tiny-0000" + std::to_string(number) + "-of-00003.gguf", gguf_file(keys, own));
+  };
+  const auto middle = std::next(tensors.begin(), 5);
+  const std::string first = save_part(1, 0, {});
+  const std::string second = save_part(2, 1, {tensors.begin(), middle});
+  EXPECT_THAT(refusal(first), HasSubstr("tiny-00003-of-00003.gguf\" is missing"));
+  save_part(3, 1, {middle, tensors.end()});
+  EXPECT_THAT(refusal(first), AllOf(HasSubstr("00003-of"), HasSubstr("split.no")));
+  save_part(3, 2, tensors);
+  EXPECT_THAT(refusal(first), HasSubstr("appears twice"));
+  save_part(3, 2, {middle, tensors.end()});
+  for (const std::string& part : {first, second}) {
+    const Model model = load_model(part);
+    EXPECT_EQ(model.name, "tiny.gguf");
+    EXPECT_EQ(scale_of(model.layers.at(0).k), 9);
+    EXPECT_EQ(scale_of(model.embedding), 6);
+  }
+}
+
+TEST_F(Gguf, IsFoundInTheHubsCacheIfItIsAlone) {
+  start("qwen3");
+  const std::string model = "models--me--tiny-GGUF/";
+  write(model + "refs/main", "abc");
+  write(model + "snapshots/abc/a.gguf", gguf_file(metadata, tensors));
+  EXPECT_EQ(load_model(folder() + "/" + model).name, "a.gguf");
+  write(model + "snapshots/abc/b.gguf", "");
+  EXPECT_THAT(refusal(folder() + "/" + model), AllOf(HasSubstr("a.gguf"), HasSubstr("b.gguf")));
 }
 
 TEST_F(Gguf, HonoursYarn) {

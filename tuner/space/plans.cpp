@@ -44,14 +44,33 @@ Plan completed(const sdk::Description& description, const Plan& partial) {
   return with(default_plan(description), partial);
 }
 
+// Tables of the first release name a model in the Hugging Face cache by its snapshot's hash, as in
+// HASH/config.json@SHAPE, where the worker now says owner/name@SHAPE.
+std::string_view model_in(const table::JsonTable& table, std::string_view workload) {
+  constexpr size_t kHashDigits = 40;
+  const size_t at = workload.rfind('@');
+  if (at == workload.npos || workload.find('/') == workload.npos) return workload;
+  std::string_view name = workload;
+  for (const table::Entry& entry : table.entries()) {
+    const std::string_view model = entry.key.model;
+    if (model == workload) return workload;
+    if (model.find_first_not_of("0123456789abcdef") == kHashDigits &&
+        model.ends_with(workload.substr(at))) {
+      name = model;
+    }
+  }
+  return name;
+}
+
 ResolvedPlan from_table(const table::JsonTable& table, const sdk::Description& description,
                         const sdk::Cell& cell) {
   ResolvedPlan resolved{default_plan(description)};
   const std::string& device = description.environment.at("device");
+  const std::string_view model = model_in(table, description.workload);
   std::vector<std::string> held;  // Fallbacks that the default's class cannot serve.
   for (const sdk::Site& site : description.sites) {
-    const table::Key key{device,    description.workload, cell.phase, cell.sampling,
-                         site.name, site.operation,       site.shape, site.types};
+    const table::Key key{device,    model,          cell.phase, cell.sampling,
+                         site.name, site.operation, site.shape, site.types};
     const table::Choice choice = look_up(table.entries(), key, cell.batch, cell.context);
     if (choice.match == table::Match::kFallback) resolved.fallbacks.push_back(site.name);
     if (choice.takes_default(variant_named(site, site.default_variant).numerics)) continue;

@@ -20,7 +20,10 @@ void read_llama(const Settings& config, Model& model) {
 
 }  // namespace
 
-const ArchitectureRules kLlama{
-    .architecture = Architecture::llama, .model_types = kLlamaTypes, .read_config = read_llama};
+const ArchitectureRules kLlama{.architecture = Architecture::llama,
+                               .model_types = kLlamaTypes,
+                               .read_config = read_llama,
+                               .gguf_name = "llama",
+                               .gguf_pairs_neighbours = true};
 
 }  // namespace abba::decode
