@@ -20,7 +20,8 @@ abba_unit(abba_results reports
   reports/comparison_report.cpp reports/profile_report.cpp reports/run_report.cpp reports/trace.cpp
   dispatch/classes.cpp dispatch/diff.cpp dispatch/dispatch_table.cpp dispatch/header.cpp
   dispatch/ranges.cpp dispatch/tunes.cpp exchange/benchmark_output.cpp exchange/export.cpp
-  exchange/export_formats.cpp exchange/import.cpp exchange/recording_text.cpp)
+  exchange/export_formats.cpp exchange/import.cpp exchange/json_output.cpp
+  exchange/recording_text.cpp)
 
 # table.hpp as a string, for the headers that `abba dispatch` writes.
 set(look_up "${PROJECT_SOURCE_DIR}/variants/table/table.hpp")

@@ -35,8 +35,9 @@ ExitStatus run_import(const Arguments& arguments) {
                          {"paired", false},
                          {"figures", figures.size()},
                          {"failed", failed},
-                         {"interrupted", import.interrupted}});
-    if (import.interrupted) progress(import.file + " breaks off; its whole entries were read");
+                         {"interrupted", import.interrupted},
+                         {"notices", import.set.notices}});
+    for (const std::string& notice : import.set.notices) progress(import.file + ": " + notice);
     if (arguments.flag("json")) continue;
     print_line(fmt::format("{} is {}run {}: {} unpaired figures, {} of them failed.", import.file,
                            earlier ? "already " : "", run, figures.size(), failed));

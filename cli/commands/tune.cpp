@@ -70,7 +70,14 @@ tuner::WorkerSource replay_of(Arguments& arguments) {
     progress(fmt::format("{} breaks off after {} configurations; replaying those", path.string(),
                          recording.configurations.size()));
   }
-  return tuner::replay_source(std::move(recording), path.filename());
+  for (const std::string& notice : recording.notices) progress(path.string() + ": " + notice);
+  const std::string objective = recording.objective;
+  tuner::WorkerSource source = tuner::replay_source(std::move(recording), path.filename());
+  if (!objective.empty()) {
+    progress(fmt::format("{}: its objective is '{:.100}', but a replay goes by time", path.string(),
+                         objective));
+  }
+  return source;
 }
 
 tuner::TuneRequest request_of(const Arguments& arguments, const tuner::WorkerSource& worker,
@@ -149,7 +156,7 @@ Command tune_command() {
        "The plan that speedup and bits are stated against", "default"},
       {"--start", Type::kText, "NAME_OR_FILE",
        "The plan to start from, in place of the last choice"},
-      {"--fresh", Type::kFlag, "", "Ignore stored choices"},
+      {"--fresh", Type::kFlag, "", "Ignore stored choices, and rebuild a space's commands"},
       {"--site", Type::kText, "SITE", "Tune only this site; may be repeated", "", 0,
        Arity::kRepeated},
       {"--pin", Type::kText, "SITE=VARIANT", "Hold a site at a variant; may be repeated", "", 0,

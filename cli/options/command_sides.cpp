@@ -36,6 +36,7 @@ CommandWorkers start(tuner::Host& host, const Arguments& arguments, const tuner:
                      tuner::CommandOptions options = {}) {
   options.timeouts = {arguments.get<double>("timeout"), arguments.get<double>("setup_timeout")};
   options.device_hint = device_hint_of(arguments);
+  options.fresh = arguments.given.contains("fresh") && arguments.flag("fresh");
   if (arguments.flag("verbose")) {
     options.on_log_line = [](const std::string& line) { progress("command: " + line); };
   }

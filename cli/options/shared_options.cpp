@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "cli/print/text.hpp"
+#include "results/store/run_log.hpp"
 #include "tuner/workers/process_worker.hpp"
 
 namespace abba::cli {
@@ -51,7 +52,14 @@ Options bits_option() {
 }
 
 results::Database open_database(const Arguments& arguments, results::Database::Access access) {
-  return {arguments.text("db"), access};
+  results::Database database(arguments.text("db"), access);
+  if (const auto ahead = results::first_run_in_the_future(database)) {
+    progress(fmt::format(
+        "warning: run {} is dated {}, in the future, so a clock is or was wrong; runs that are "
+        "recorded here are dated after it, but merged ones may seem older than they are",
+        ahead->run, ahead->stamp));
+  }
+  return database;
 }
 
 sdk::Cell cell_of(const Arguments& arguments) {

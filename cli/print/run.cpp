@@ -91,18 +91,24 @@ void print_details(const results::ImportReport& import, const RunReport&) {
     });
     figures.resize(kMostShown);
   }
-  std::vector<Row> rows{{"name", "time (unpaired)", "tokens/s (unpaired)", "failure"}};
+  const bool by_time = import.objective.empty();
+  const std::string metric = by_time ? "tokens_per_second" : import.objective;
+  std::vector<Row> rows{{"name", "time (unpaired)",
+                         (by_time ? "tokens/s" : text(metric)) + " (unpaired)", "failure"}};
   for (const results::FigureRow* figure : figures) {
-    const auto rate = figure->metrics.find("tokens_per_second");
-    rows.push_back({text(figure->name), duration(figure->seconds),
-                    rate == figure->metrics.end() ? kUnknown : number(rate->second, 1),
-                    text(figure->failure)});
+    std::string value = kUnknown;
+    if (const auto found = figure->metrics.find(metric); found != figure->metrics.end()) {
+      value = by_time ? number(found->second, 1) : fmt::format("{:g}", found->second);
+    }
+    rows.push_back({text(figure->name), duration(figure->seconds), value, text(figure->failure)});
   }
-  print_section(
-      fmt::format(
-          "{}, from {} ({}){}:", text(import.model), import.file, text(import.format),
-          cut ? fmt::format(", the fastest {} of {}", kMostShown, import.figures.size()) : ""),
-      rows);
+  const std::string part =
+      cut ? fmt::format(", the {} {} of {}", figures[0]->seconds ? "fastest" : "first", kMostShown,
+                        import.figures.size())
+          : "";
+  print_section(fmt::format("{}, from {} ({}){}:", text(import.model), import.file,
+                            text(import.format), part),
+                rows);
   print_line("Unpaired: another program measured these one by one, so drift may explain a gap.");
 }
 

@@ -6,44 +6,12 @@
 #include <cmath>
 #include <set>
 
+#include "results/exchange/json_output.hpp"
+
 namespace abba::results {
 namespace {
 
 constexpr size_t kNone = std::string_view::npos;
-
-// Copies from the bracket at `at` to its partner, and moves `at` to where the search goes on.
-std::string take_bracketed(std::string_view text, size_t& at) {
-  const size_t start = at++;
-  std::string copy;
-  int depth = 0;
-  bool quoted = false;
-  for (size_t i = start; i < text.size(); ++i) {
-    const char letter = text[i];
-    copy += letter;
-    if (quoted) {
-      if (letter == '\n') break;
-      if (letter == '\\' && ++i < text.size()) copy += text[i];
-      quoted = letter != '"';
-    } else if (letter == '"') {
-      quoted = true;
-    } else if (letter == '{' || letter == '[') {
-      if (++depth <= base::kMostJsonDepth) continue;
-      at = i;
-      break;
-    } else if (letter == '}' || letter == ']') {
-      if (--depth > 0) continue;
-      at = i + 1;
-      return copy;
-    } else if (letter == 'N' || letter == 'I') {
-      const std::string_view word = letter == 'N' ? "NaN" : "Infinity";
-      if (!text.substr(i).starts_with(word)) break;
-      copy.resize(copy.size() - (text[i - 1] == '-' ? 2 : 1));
-      copy += "null";
-      i += word.size() - 1;
-    }
-  }
-  return {};
-}
 
 // Null where `object` is none, or lacks the key.
 const Json& field(const Json& object, const char* key) {
@@ -162,38 +130,18 @@ bool is_of_google_benchmark(std::string_view text) {
   return text.find("\"context\"") != kNone && text.find("\"benchmarks\"") != kNone;
 }
 
-std::vector<Json> json_documents(std::string_view text) {
-  std::vector<Json> documents;
-  size_t at = text.find_first_not_of(" \t\r\n");
-  while (at < text.size()) {
-    const size_t end_of_line = std::min(text.find('\n', at), text.size());
-    // An indented line is the inside of a document that broke off, and no result.
-    const bool indented = text[at] == ' ' || text[at] == '\t';
-    while (!indented && at < end_of_line) {
-      const size_t bracket = text.substr(at, end_of_line - at).find_first_of("{[");
-      if (bracket == kNone) break;
-      at += bracket;
-      Json json = Json::parse(take_bracketed(text, at), nullptr, /*allow_exceptions=*/false);
-      if (!json.is_discarded()) documents.push_back(std::move(json));
-      if (documents.size() > kMostDocuments) {
-        throw std::invalid_argument(fmt::format("more than {} JSON values", kMostDocuments));
-      }
-    }
-    at = std::max(at, end_of_line + 1);
-  }
-  return documents;
-}
-
-FigureSet llama_bench_figures(std::span<const Json> documents) {
-  FigureSet set;
-  for (const Json& document : documents) {
+FigureSet llama_bench_figures(std::string_view output) {
+  const JsonOutput json = read_json_output(output);
+  json.refuse_invalid_with("\"avg_ts\"");
+  FigureSet set{.notices = json.notices, .breaks_off = json.broken_off.has_value()};
+  for (const Json& document : json.documents) {
     if (document.contains("avg_ts")) set.figures.push_back(llama_test(document));
     if (!document.is_array()) continue;
     for (const Json& row : document) {
       if (row.contains("avg_ts")) set.figures.push_back(llama_test(row));
     }
   }
-  if (set.figures.empty()) return set;
+  if (set.figures.empty()) json.refuse("no test in llama-bench's JSON (-o json)");
   // What all the tests agree on.
   const auto common = [&](const char* key) {
     const Json& first = field(set.figures[0].parameters, key);
@@ -210,10 +158,12 @@ FigureSet llama_bench_figures(std::span<const Json> documents) {
   return set;
 }
 
-FigureSet google_benchmark_figures(std::span<const Json> documents) {
-  FigureSet set;
+FigureSet google_benchmark_figures(std::string_view output) {
+  const JsonOutput json = read_json_output(output);
+  json.refuse_invalid_with("\"benchmarks\"");
+  FigureSet set{.notices = json.notices, .breaks_off = json.broken_off.has_value()};
   std::map<std::string, size_t> places;
-  for (const Json& document : documents) {
+  for (const Json& document : json.documents) {
     const Json &context = field(document, "context"), &rows = field(document, "benchmarks");
     if (!context.is_object() || !rows.is_array()) continue;
     set.model = std::filesystem::path(text_or_empty(field(context, "executable"))).filename();
@@ -233,6 +183,7 @@ FigureSet google_benchmark_figures(std::span<const Json> documents) {
       add_google_row(row, set.figures[place->second]);
     }
   }
+  if (set.figures.empty()) json.refuse("no benchmark in Google Benchmark's JSON");
   for (Figure& figure : set.figures) {
     if (!figure.samples.empty()) figure.seconds = median_of(figure.samples);
     if (!figure.seconds && figure.failure.empty()) figure.failure = "its time is not above 0";

@@ -2,30 +2,22 @@
 
 // What llama-bench and Google Benchmark print. Refusals are std::invalid_argument.
 
-#include <span>
-
 #include "results/store/figure.hpp"
 
 namespace abba::results {
-
-inline constexpr size_t kMostDocuments = 100'000;
-
-// The JSON objects and lists in a program's output, whatever it logs around them. NaN and
-// Infinity, which Google Benchmark and Python write, are read as null.
-std::vector<Json> json_documents(std::string_view text);
 
 // By the keys that their JSON always has.
 bool is_of_llama_bench(std::string_view text);
 bool is_of_google_benchmark(std::string_view text);
 
-// Both give no figures for another program's documents.
+// Both refuse output that has no figure, or results that are not valid JSON.
 
 // From -o json or jsonl. Tests are named as in its table, as in "tg128 @ d512", and then by the
 // settings that tell tests of one name apart. Metrics are "tokens" and "tokens_per_second".
-FigureSet llama_bench_figures(std::span<const Json> documents);
+FigureSet llama_bench_figures(std::string_view output);
 
 // The real time of an iteration: the median of the repetitions. Metrics are the counters.
-FigureSet google_benchmark_figures(std::span<const Json> documents);
+FigureSet google_benchmark_figures(std::string_view output);
 
 // Each row of its "benchmarks" as it is, aggregates included.
 std::vector<Benchmark> benchmarks_in(const Json& rows);

@@ -82,7 +82,8 @@ const char* invalidity_of(const std::string& failure) {
   return "runtime";
 }
 
-Ordered t4_row(const ExportedFigure& figure, const Words& parameters, const char* objective) {
+Ordered t4_row(const ExportedFigure& figure, const Words& parameters,
+               const std::string& objective) {
   Ordered row, times = Ordered::object(), measurements = Ordered::array();
   if (!figure.measured.empty()) row["timestamp"] = figure.measured;
   if (parameters.empty()) row["configuration"]["benchmark"] = json_of(figure.name);
@@ -145,12 +146,15 @@ std::string as_t4(const ExportedRun& run) {
   const bool bare = std::ranges::any_of(run.figures, [](const ExportedFigure& figure) {
     return !figure.seconds && figure.metrics.contains("figure");
   });
+  const std::string usual = bare ? "figure" : "time";
+  const std::string objective =
+      import != nullptr && !import->objective.empty() ? import->objective : usual;
   std::string text =
       fmt::format(R"({{"schema_version":"1.0.0","metadata":{},"results":[)", dump(metadata));
   for (const char* gap = "\n"; const ExportedFigure& figure : run.figures) {
     // T4 has no word for a variant that was neither measured nor found unfit.
     if (!figure.seconds && figure.metrics.empty() && figure.failure.empty()) continue;
-    text += std::exchange(gap, ",\n") + dump(t4_row(figure, parameters, bare ? "figure" : "time"));
+    text += std::exchange(gap, ",\n") + dump(t4_row(figure, parameters, objective));
   }
   return text + "\n]}\n";
 }

@@ -21,7 +21,12 @@ Import from_recording(Recording recording) {
                 .interrupted = recording.interrupted,
                 .parameters = recording.parameters,
                 .set = {recording.kernel,
-                        {{"device", recording.device}, {"problem_size", recording.problem_size}}}};
+                        {{"device", recording.device},
+                         {"problem_size", recording.problem_size},
+                         {"objective", recording.objective}}}};
+  import.set.notices = std::move(recording.notices);
+  if (recording.interrupted)
+    import.set.notices.emplace_back("it breaks off; its whole entries were read");
   std::erase_if(import.set.environment, [](const auto& item) { return item.second.empty(); });
   for (Recording::Configuration& one : recording.configurations) {
     Figure figure{.name = std::move(one.name),
@@ -62,21 +67,11 @@ Import parse_import(std::string text) {
   if (text.size() > base::kMostJsonBytes) {
     throw std::invalid_argument(fmt::format("larger than {} MiB", base::kMostJsonBytes >> 20));
   }
-  const std::vector<Json> documents = json_documents(text);
-  Import import{
-      .format = llama ? Format::kLlamaBench : Format::kGoogleBenchmark,
-      .checksum = fmt::format("{:016x}", XXH3_64bits(text.data(), text.size())),
-      .set = llama ? llama_bench_figures(documents) : google_benchmark_figures(documents)};
-  // A damaged part is no document, and must not go missing without a word.
-  size_t rows = 0;
-  const char* key = llama ? "\"avg_ts\"" : "\"benchmarks\"";
-  for (size_t at = 0; (at = text.find(key, at)) != std::string::npos; ++at) ++rows;
-  const auto has_rows = [](const Json& document) { return document.contains("benchmarks"); };
-  const size_t read =
-      llama ? import.set.figures.size() : std::ranges::count_if(documents, has_rows);
-  if (read < rows) throw std::invalid_argument("its JSON is damaged or cut short");
-  if (import.set.figures.empty()) throw std::invalid_argument("it holds no benchmark");
-  return import;
+  FigureSet set = llama ? llama_bench_figures(text) : google_benchmark_figures(text);
+  return {.format = llama ? Format::kLlamaBench : Format::kGoogleBenchmark,
+          .checksum = fmt::format("{:016x}", XXH3_64bits(text.data(), text.size())),
+          .interrupted = set.breaks_off,
+          .set = std::move(set)};
 }
 
 }  // namespace

@@ -21,6 +21,7 @@ using Value = simdjson::ondemand::value;
 
 // Old caches mark a failure with this time.
 constexpr double kFailedTime = 1e20;
+constexpr double kMillisecond = 1e-3;  // The unit of a file that names none.
 
 void for_each_field(simdjson::ondemand::object object, const auto& visit) {
   for (simdjson::ondemand::field field : object) {
@@ -67,9 +68,20 @@ std::optional<double> time_of(Value value) {
   return time;
 }
 
+double seconds_in(std::string_view unit) {
+  // "miliseconds" is in files that Kernel Tuner has written.
+  static const std::map<std::string_view, double> kUnits = {
+      {"seconds", 1},    {"s", 1},     {"milliseconds", 1e-3}, {"miliseconds", 1e-3},
+      {"ms", 1e-3},      {"us", 1e-6}, {"microseconds", 1e-6}, {"\u00b5s", 1e-6},
+      {"\u03bcs", 1e-6}, {"ns", 1e-9}, {"nanoseconds", 1e-9}};
+  if (const auto found = kUnits.find(unit); found != kUnits.end()) return found->second;
+  throw std::invalid_argument(fmt::format("unknown timeunit '{:.100}'", unit));
+}
+
 // What one entry says of its measurement, in the file's unit.
 struct Outcome {
   std::optional<double> mean;
+  std::optional<double> unit;  // In seconds, if the mean has its own.
   std::vector<double> samples;
   std::string failure, timestamp;
   std::vector<std::pair<std::string, double>> metrics, overheads;
@@ -98,6 +110,12 @@ struct Outcome {
     mean = time_of(value);
     if (!mean && failure.empty()) failure = "its time is not valid";
   }
+  void read_t4_mean(simdjson::ondemand::object& measurement) {
+    read_mean(required(measurement, "value"));
+    if (Value value; !measurement["unit"].get(value)) {
+      if (const std::string name = label_of(value); !name.empty()) unit = seconds_in(name);
+    }
+  }
   void read_samples(Value value) {
     if (value.type().value() != json_type::array) return;
     for_each_item(value, [&](Value sample) {
@@ -106,41 +124,64 @@ struct Outcome {
   }
 };
 
-double seconds_in(std::string_view unit) {
-  static const std::map<std::string_view, double> kUnits = {{"seconds", 1},
-                                                            {"milliseconds", 1e-3},
-                                                            {"miliseconds", 1e-3},
-                                                            {"microseconds", 1e-6},
-                                                            {"nanoseconds", 1e-9}};
-  if (const auto found = kUnits.find(unit); found != kUnits.end()) return found->second;
-  throw std::invalid_argument(fmt::format("unknown timeunit '{:.100}'", unit));
+// Files round their times, so a summary may lie a little outside what it sums up.
+bool disagrees_with_samples(const Configuration& configuration) {
+  constexpr double kSlack = 1.01;
+  if (!configuration.time || configuration.seconds.empty()) return false;
+  const auto [least, most] = std::ranges::minmax(configuration.seconds);
+  return *configuration.time * kSlack < least || *configuration.time > most * kSlack;
 }
 
 class Reader {
  public:
-  Recording read(simdjson::ondemand::document& document) && {
+  explicit Reader(std::string_view text) : text_(text), place_(text.data()) {}
+
+  // Of the entry or the field of the header that was reached last.
+  int64_t line() const { return 1 + std::count(text_.data(), place_, '\n'); }
+
+  Recording read(simdjson::ondemand::document& document) {
     // The header comes first in a real file, but not once its keys have been sorted.
     for_each_field(document, [&](std::string_view key, Value value) { read_header(key, value); });
     document.rewind();
     for_each_field(document, [&](std::string_view key, Value value) {
       if (key == "cache") {
         for_each_field(value, [&](std::string_view name, Value entry) {
-          add([&] { return read_cache_entry(name, entry); });
+          add(entry, [&] { return read_cache_entry(name, entry); });
         });
       } else if (key == "results") {
         recording_.is_t4 = true;
-        for_each_item(value, [&](Value row) { add([&] { return read_t4_row(row); }); });
+        for_each_item(value, [&](Value row) { add(row, [&] { return read_t4_row(row); }); });
       }
     });
     if (recording_.configurations.empty()) {
       throw std::invalid_argument(
           "it has no configurations, under 'cache' (Kernel Tuner) or 'results' (T4)");
     }
+    add_notices();
     return std::move(recording_);
   }
 
  private:
   using Values = std::vector<std::optional<Json>>;
+
+  void add_notices() {
+    const std::vector<Configuration>& all = recording_.configurations;
+    if (const auto first = std::ranges::find_if(all, disagrees_with_samples); first != all.end()) {
+      recording_.notices.push_back(fmt::format(
+          "'time' lies outside its own samples in {} of {} configurations, first in '{:.100}'; "
+          "an import ranks by 'time', and a replay by the samples",
+          std::ranges::count_if(all, disagrees_with_samples), all.size(), first->name));
+    }
+    if (entries_ > all.size()) {
+      recording_.notices.push_back(
+          fmt::format("{} of its {} entries repeat a configuration; the last entry of each counts",
+                      entries_ - all.size(), entries_));
+    }
+  }
+
+  void read_objective(Value value) {
+    if (const std::string name = label_of(value); name != "time") recording_.objective = name;
+  }
 
   void read_label(std::string_view key, Value value) {
     if (key == "kernel_name") recording_.kernel = label_of(value);
@@ -149,7 +190,9 @@ class Reader {
   }
 
   void read_header(std::string_view key, Value value) {
+    place_ = value.raw_json_token().data();
     read_label(key, value);
+    if (key == "objective") read_objective(value);
     if (key == "tune_params_keys") {
       for_each_item(value, [&](Value name) { add_parameter(text_of(name)); });
     }
@@ -193,6 +236,8 @@ class Reader {
         outcome.fail(label_of(value));
       } else if (key == "timestamp") {
         outcome.timestamp = label_of(value);
+      } else if (key == recording_.objective && value.type().value() == json_type::string) {
+        outcome.fail(text_of(value));
       } else {
         outcome.read_metric(key, value);
       }
@@ -205,6 +250,7 @@ class Reader {
   Configuration read_t4_row(Value row) {
     Values values;
     Outcome outcome;
+    bool correct = true;
     for_each_field(row, [&](std::string_view key, Value value) {
       if (key == "configuration") {
         read_t4_values(value, values);
@@ -215,14 +261,19 @@ class Reader {
         outcome.timestamp = label_of(value);
       } else if (key == "invalidity") {
         if (const std::string kind = label_of(value); kind != "correct") outcome.fail(kind);
+      } else if (key == "correctness") {
+        if (double correctness = 1; !value.get(correctness)) correct = correctness != 0;
+      } else if (key == "objectives" && value.type().value() == json_type::array) {
+        for_each_item(value, [&](Value name) { read_objective(name); });
       } else if (key == "measurements") {
         for_each_item(value, [&](simdjson::ondemand::object measurement) {
           const std::string name = label_of(required(measurement, "name"));
-          if (name == "time") return outcome.read_mean(required(measurement, "value"));
+          if (name == "time") return outcome.read_t4_mean(measurement);
           if (Value number; !measurement["value"].get(number)) outcome.read_metric(name, number);
         });
       }
     });
+    if (!correct && outcome.failure.empty()) outcome.fail("correctness");
     Configuration configuration = configuration_of(std::move(values), std::move(outcome));
     for (const Json& value : configuration.values) configuration.name += spelling_of(value) + ',';
     configuration.name.pop_back();
@@ -245,8 +296,10 @@ class Reader {
     Configuration configuration{.failure = std::move(outcome.failure),
                                 .metrics = std::move(outcome.metrics),
                                 .timestamp = std::move(outcome.timestamp)};
+    // In T4's first schema, only a measurement has a unit.
+    const double unit = unit_.value_or(outcome.unit.value_or(kMillisecond));
     for (const auto& [name, time] : outcome.overheads) {
-      configuration.metrics.emplace_back(name, time * unit_);
+      configuration.metrics.emplace_back(name, time * unit);
     }
     configuration.values.reserve(values.size());
     for (size_t i = 0; std::optional<Json> & value : values) {
@@ -255,18 +308,20 @@ class Reader {
       configuration.values.push_back(std::move(*value));
     }
     if (!configuration.failure.empty()) return configuration;
-    if (outcome.samples.empty() && outcome.mean) outcome.samples.push_back(*outcome.mean);
+    for (double& sample : outcome.samples) sample *= unit;
+    if (outcome.mean) configuration.time = *outcome.mean * outcome.unit.value_or(unit);
+    if (outcome.samples.empty() && configuration.time) outcome.samples = {*configuration.time};
     if (outcome.samples.empty()) configuration.failure = kNoTime;
-    if (outcome.mean) configuration.time = *outcome.mean * unit_;
-    for (double& sample : outcome.samples) sample *= unit_;
     configuration.seconds = std::move(outcome.samples);
     return configuration;
   }
 
   // A repeated name keeps its last entry, as Python's reader of JSON does.
-  void add(const auto& read_entry) {
+  void add(Value entry, const auto& read_entry) {
+    place_ = entry.raw_json_token().data();
     const auto refusal = [&](std::string_view why) {
-      return std::invalid_argument(fmt::format("configuration {}: {}", entries_, why));
+      return std::invalid_argument(
+          fmt::format("line {}: configuration {}: {}", line(), entries_, why));
     };
     ++entries_;
     try {
@@ -281,8 +336,10 @@ class Reader {
     }
   }
 
+  std::string_view text_;
+  const char* place_;
   Recording recording_;
-  double unit_ = 1e-3;
+  std::optional<double> unit_;
   size_t entries_ = 0;
   std::unordered_map<std::string, size_t> places_;
 };
@@ -293,17 +350,19 @@ Recording parse_recording(std::string text) {
   const uint64_t checksum = XXH3_64bits(text.data(), text.size());
   const bool interrupted = make_whole(text);
   text.reserve(text.size() + simdjson::SIMDJSON_PADDING);
+  Reader reader(text);
   try {
     simdjson::ondemand::parser parser;
     simdjson::ondemand::document document =
         parser.iterate(text.data(), text.size(), text.capacity());
-    Recording recording = Reader().read(document);
+    Recording recording = reader.read(document);
     recording.checksum = fmt::format("{:016x}", checksum);
     recording.interrupted = interrupted;
     return recording;
   } catch (const simdjson::simdjson_error& error) {
     throw std::invalid_argument(
-        fmt::format("not a Kernel Tuner cache or T4 results: {}", error.what()));
+        fmt::format("not a Kernel Tuner cache or T4 results, from line {} on: {}", reader.line(),
+                    error.what()));
   }
 }
 

@@ -39,6 +39,8 @@ struct Recording {
 
   bool is_t4 = false;
   std::string kernel, device, problem_size;  // Empty where the file does not say.
+  std::string objective;                     // What was searched for, if that is not the time.
+  std::vector<std::string> notices;          // What the user should know of its numbers.
   std::string checksum;                      // Of the unpacked text.
   bool interrupted = false;                  // The file breaks off, after these configurations.
   std::vector<std::string> parameters;

@@ -15,9 +15,9 @@ namespace {
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 constexpr const char* kBlanks = " \t\r\n";
 
-// Past the end, if the string is not closed.
+// At a line's end or past the text's, if the string is not closed.
 size_t closing_quote(const std::string& text, size_t at) {
-  for (++at; at < text.size() && text[at] != '"'; ++at) {
+  for (++at; at < text.size() && text[at] != '"' && text[at] != '\n'; ++at) {
     if (text[at] == '\\') ++at;
   }
   return at;
@@ -60,6 +60,7 @@ bool make_whole(std::string& text) {
     at += std::strcspn(&text[at], "\"{}[]");
     if (text[at] == '"') {
       at = closing_quote(text, at);
+      if (at + 1 < text.size() && text[at] == '\n') throw refusal("a quote is not closed");
     } else if (text[at] == '{' || text[at] == '[') {
       closers += text[at] == '{' ? '}' : ']';
       if (closers.size() > base::kMostJsonDepth) {

@@ -68,6 +68,7 @@ Database::Database(std::string path, Access access) : path_(std::move(path)) {
   }
 }
 
+Database::Database(Database&&) noexcept = default;
 Database::~Database() = default;
 
 void Database::open(Access access) {

@@ -28,6 +28,7 @@ class Database {
   // Throws std::invalid_argument, and leaves the file as it was, if the file is missing (kRead),
   // unwritable (kWrite), corrupt, another program's or from a newer release.
   Database(std::string path, Access access);
+  Database(Database&&) noexcept;
   ~Database();
 
   const std::string& path() const { return path_; }

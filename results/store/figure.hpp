@@ -26,7 +26,9 @@ struct Figure {
 struct FigureSet {
   std::string model;  // Empty where the program does not say.
   std::map<std::string, std::string> environment;
-  std::vector<Figure> figures;  // With distinct names.
+  std::vector<Figure> figures;       // With distinct names.
+  std::vector<std::string> notices;  // What the user should know of how they were read.
+  bool breaks_off = false;           // The output ends within a document, after these figures.
 };
 
 // A row of `abba bench`.

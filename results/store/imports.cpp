@@ -44,7 +44,8 @@ int64_t record_import(Database& database, const Import& import, const Json& sett
 
 ImportReport read_import_report(Database& database, int64_t cell) {
   auto report = select<ImportReport>(database,
-                                     "SELECT file, format, interrupted, parameters, model "
+                                     "SELECT file, format, interrupted, parameters, model, "
+                                     "json_extract(environment, '$.objective') AS objective "
                                      "FROM imports JOIN cells ON id = cell_id WHERE cell_id = ?",
                                      {cell})
                     .at(0);

@@ -47,10 +47,11 @@ struct ImportReport {
   bool interrupted = false;
   std::vector<std::string> parameters;
   std::string model;
+  std::string objective;  // Of a search for something other than time: one of the metrics.
   bool paired = false;
   std::vector<FigureRow> figures;
 
-  ABBA_FIELDS(file, format, interrupted, parameters, model, paired, figures)
+  ABBA_FIELDS(file, format, interrupted, parameters, model, objective, paired, figures)
 };
 
 ImportReport read_import_report(Database& database, int64_t cell);

@@ -9,6 +9,17 @@ Json now(Database& database) {
   return database.query("SELECT strftime('%Y-%m-%dT%H:%M:%fZ') AS now")[0]["now"];
 }
 
+// The newest run is found by its stamp, so a stamp is never before one that is already here,
+// whichever of the two clocks was wrong.
+Json stamp_after_every_run(Database& database) {
+  return database.query(R"sql(
+      SELECT max(stamp) AS stamp FROM (
+        SELECT strftime('%Y-%m-%dT%H:%M:%fZ') AS stamp
+        UNION ALL SELECT strftime('%Y-%m-%dT%H:%M:%fZ', max(started), '+0.001 seconds') FROM runs
+        UNION ALL SELECT strftime('%Y-%m-%dT%H:%M:%fZ', max(finished), '+0.001 seconds') FROM runs
+      ))sql")[0]["stamp"];
+}
+
 std::optional<Objection> read_fault(const Json& row) {
   if (row["fault"].is_null()) return std::nullopt;
   return Objection{row["fault"].get<Status>(), text_or_empty(row["message"])};
@@ -32,6 +43,14 @@ RunState true_state(RunState recorded, const std::string& host, const std::strin
   return killed ? RunState::kInterrupted : recorded;
 }
 
+std::optional<DatedRun> first_run_in_the_future(Database& database) {
+  const Json found = database.query(R"sql(
+      SELECT id, coalesce(finished, started) AS stamp FROM runs
+      WHERE stamp > strftime('%Y-%m-%dT%H:%M:%fZ', 'now', '+1 minute') ORDER BY stamp LIMIT 1)sql");
+  if (found.empty()) return std::nullopt;
+  return DatedRun{found[0]["id"], found[0]["stamp"]};
+}
+
 void put_speedup(Json& row, const std::optional<Speedup>& speedup) {
   const bool bounded = speedup && speedup->bounded();
   row["speedup"] = speedup ? Json(speedup->estimate) : Json();
@@ -45,7 +64,7 @@ RunLog::RunLog(Database& database, RunKind kind, const Json& settings) : databas
   id_ = database_.insert("runs", {{"uid", uid},
                                   {"kind", kind},
                                   {"state", RunState::kRunning},
-                                  {"started", now(database_)},
+                                  {"started", stamp_after_every_run(database_)},
                                   {"host", base::host_name()},
                                   {"abba_version", ABBA_VERSION},
                                   {"settings", settings}});
@@ -109,8 +128,9 @@ void RunLog::save_time() {
 void RunLog::finish(RunState state, const std::string& error) {
   database_.transaction([&] {
     save_time();
-    database_.update("runs", id_,
-                     {{"state", state}, {"error", error}, {"finished", now(database_)}});
+    database_.update(
+        "runs", id_,
+        {{"state", state}, {"error", error}, {"finished", stamp_after_every_run(database_)}});
   });
 }
 

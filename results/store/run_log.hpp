@@ -87,6 +87,13 @@ struct RunRow {
 // A killed run could not say that it was interrupted, and is still recorded as running.
 RunState true_state(RunState recorded, const std::string& host, const std::string& uid);
 
+struct DatedRun {
+  int64_t run = 0;
+  std::string stamp;
+};
+// One that is more than a minute ahead of this host's clock.
+std::optional<DatedRun> first_run_in_the_future(Database& database);
+
 // Sets the columns speedup, low and high.
 void put_speedup(Json& row, const std::optional<Speedup>& speedup);
 

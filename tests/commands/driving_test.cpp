@@ -78,6 +78,51 @@ TEST_F(PlainCommands, TuneByArgumentsVariablesAndCachedBuilds) {
   expect_refusal(again, "space.json: 'sources' has");
 }
 
+TEST_F(PlainCommands, SayWhenABuildIsReusedAndRebuildWhenFresh) {
+  write("unlisted", "echo $((N == 1 ? 2 : 1))");
+  write("space.json", R"json({"parameters": {"n": [1, 2]}, "sources": "space.json",
+      "build": "(echo N={n}; cat unlisted) >{build}/run", "command": "sh {build}/run",
+      "figure_from": "regex:(\\d)", "better": "lower"})json");
+  const auto tune = [&](const std::string& more) {
+    return Abba(folder_, "tune --space space.json --bits ignore --json " + more, kOwnCache)
+        .finish();
+  };
+  EXPECT_THAT(tune("").err, testing::Not(HasSubstr("reusing")));
+  write("unlisted", "echo $((N == 1 ? 2 : 9))");
+  const Outcome stale = tune("");
+  EXPECT_THAT(stale.err, HasSubstr("reusing an earlier build of n=1"));
+  EXPECT_EQ(stale.json()["plan"]["command"], "n=2");
+  EXPECT_EQ(tune("--fresh").json()["plan"]["command"], "n=1");
+  EXPECT_EQ(tune("--db other.db").json()["plan"]["command"], "n=1");
+}
+
+TEST_F(PlainCommands, TheLastTuneIsTheNewestWhateverTheClockSaidBefore) {
+  write("space.json", R"json({"parameters": {"n": [1, 2]}, "command": "expr {n} % $(cat by) + 1",
+      "figure_from": "regex:(\\d)", "better": "lower"})json");
+  write("by", "2");
+  ASSERT_EQ(report_of("tune --space space.json --bits ignore")["plan"]["command"], "n=2");
+  results::Database(folder_ / "abba.db", results::Database::Access::kWrite)
+      .query(
+          "UPDATE runs SET started = '2999-01-01T00:00:00.000Z', finished = "
+          "'2999-01-01T00:00:09.000Z'");
+  write("by", "3");
+  ASSERT_EQ(report_of("tune --space space.json --bits ignore")["plan"]["command"], "n=1");
+  const Outcome table = abba("dispatch");
+  EXPECT_EQ(table.json()["entries"][0]["variant"], "n=1");
+  EXPECT_THAT(table.err, HasSubstr("run 1 is dated 2999-01-01"));
+}
+
+TEST_F(PlainCommands, GetANewFileForGoogleBenchmarksResultsInEveryRun) {
+  write("engine.sh", R"sh(
+      [ -s "$BENCHMARK_OUT" ] && exit 1
+      echo "$BENCHMARK_OUT" >last
+      printf '{"context": {}, "benchmarks": [{"name": "x", "real_time": %d, "time_unit": "s"}]}' $1 >"$BENCHMARK_OUT")sh");
+  EXPECT_EQ(
+      report_of("compare --command-a 'sh engine.sh 1' --command-b 'sh engine.sh 2'", 1)["verdict"],
+      "slower");
+  EXPECT_FALSE(fs::exists(read("last").substr(0, read("last").find('\n'))));
+}
+
 TEST_F(PlainCommands, TuneEachFigureAndResumeThoseThatAreLeft) {
   // A cell's own benchmark is in the filter, so this can hang in the middle of the second's tune.
   write("engine.sh", R"sh(

@@ -73,13 +73,37 @@ TEST_F(Exchange, GoogleBenchmarkIsImportedWithItsRepetitions) {
 
 TEST_F(Exchange, OneBadFileLeavesTheDatabaseAlone) {
   write("good.json", as_cache(std::vector<Entry>{{{{"width", 1}}, {2}}}).dump());
-  write("cut.jsonl", "{\"n_gen\": 8, \"avg_ts\": 4}\n{\"n_gen\": 9, \"avg_ts\": 4");
+  write("bad.jsonl", "{\"n_gen\": 8, \"avg_ts\": 4}\n{\"n_gen\": 9, \"avg_ts\": 4,5}");
   write("other.json", "{}");
-  expect_refusal("import good.json cut.jsonl", "cut.jsonl: its JSON is damaged or cut short");
+  expect_refusal("import good.json bad.jsonl", "bad.jsonl: the JSON is invalid at line 2");
   expect_refusal("import good.json other.json", "other.json: not the JSON");
   expect_refusal("import good.json gone.json", "gone.json: No such file");
   expect_refusal("import", "name a file");
   EXPECT_FALSE(std::filesystem::exists(folder_ / "abba.db"));
+}
+
+TEST_F(Exchange, OutputThatBreaksOffIsImportedAsFarAsItIsWhole) {
+  write("cut.jsonl", "{\"n_gen\": 8, \"avg_ts\": 4}\n{\"n_gen\": 9, \"avg_ts\": 4");
+  const Outcome outcome = abba("import cut.jsonl --json");
+  EXPECT_EQ(outcome.json()["imports"][0]["figures"], 1);
+  EXPECT_EQ(outcome.json()["imports"][0]["interrupted"], true);
+  EXPECT_THAT(outcome.err, AllOf(HasSubstr("line 2"), HasSubstr("breaks off")));
+}
+
+TEST_F(Exchange, AnotherObjectiveIsShownAndNotReplayed) {
+  write("cache.json", R"({"tune_params_keys": ["tile"], "objective": "score", "cache": {
+      "1": {"tile": 1, "score": 0.4}, "2": {"tile": 2, "score": "InvalidConfig"}}})");
+  ASSERT_EQ(abba("import cache.json").status, 0);
+  EXPECT_THAT(abba("show").out,
+              AllOf(HasSubstr("score"), HasSubstr("0.4"), HasSubstr("InvalidConfig")));
+  EXPECT_EQ(exported("--format t4")["results"][0]["objectives"][0], "score");
+  expect_refusal("tune --replay cache.json",
+                 "a replay needs times, and it has none, as its objective is 'score'");
+}
+
+TEST_F(Exchange, StoredResultsAreNotCompared) {
+  write("a.json", "{}");
+  expect_refusal("compare a.json a.json", "is a file, not a git ref");
 }
 
 TEST_F(Exchange, CsvKeepsTextAsText) {

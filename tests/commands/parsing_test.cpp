@@ -193,6 +193,31 @@ TEST(Figures, ComeFromAPointerWhateverIsLoggedAroundTheJson) {
   EXPECT_THAT(refusal_of([&] { figures_in("json:/u", output); }), HasSubstr("has no '/u'"));
 }
 
+TEST(Figures, OfAWarmUpNeverStandInForAnUnreadableResult) {
+  const std::string warm_up = "{\"ms\": 9}\n";
+  EXPECT_THAT(figures_in("json:/ms", {warm_up + "{\"ms\": -nan}"}),
+              ElementsAre(Pair("figure", -1)));
+  for (const char* last : {"{\"ms\": 1,5}", "{\"ms\": 1"}) {
+    EXPECT_THAT(refusal_of([&] { figures_in("json:/ms", {warm_up + last}); }), HasSubstr("line 2"));
+  }
+}
+
+TEST(Figures, OfGoogleBenchmarkComeFromItsFileUnlessSeveralProgramsRan) {
+  const auto report = [](const char* name) {
+    return fmt::format(
+               R"({{"context": {{}}, "benchmarks": [{{"name": "{}", "real_time": 1, "time_unit": "s"}}]}})",
+               name) +
+           '\n';
+  };
+  const CommandOutput table{.output = "Benchmark Time CPU   Iterations\n",
+                            .results_file = report("a")};
+  EXPECT_EQ(recognize(table), Source::Kind::kGoogleBenchmark);
+  EXPECT_THAT(figures_in("google-benchmark", table), ElementsAre(Pair("a", 1)));
+  EXPECT_THAT(figures_in("google-benchmark",
+                         {.output = report("a") + report("b"), .results_file = report("b")}),
+              ElementsAre(Pair("a", 1), Pair("b", 1)));
+}
+
 TEST(Figures, ComeFromAPatternOnEitherStream) {
   const CommandOutput output{"prefill: 12.5 t/s\ndecode: 3e2 t/s\n", "took 1,5 s\n"};
   EXPECT_THAT(figures_in(R"(regex:^(\w+): (\S+) t/s)", output),

@@ -179,6 +179,15 @@ TEST_F(Branches, ABuildIsIncrementalUntilItIsFresh) {
   commit("edited");
   EXPECT_EQ(compiles(), 1);
   EXPECT_EQ(compiles("--fresh"), 2);
+  EXPECT_THAT(compare("made main").err, HasSubstr("on top of an earlier build"));
+
+  // As if a clock that ran fast had dated both builds.
+  const auto ahead = std::filesystem::file_time_type::clock::now() + std::chrono::hours(1);
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder_)) {
+    const std::filesystem::path name = entry.path().filename();
+    if (name == "label" || name == "built.json") last_write_time(entry.path(), ahead);
+  }
+  EXPECT_EQ(compiles(), 2);
 }
 
 TEST_F(Branches, AFailedBuildIsReportedWithItsLog) {

@@ -10,7 +10,7 @@ endfunction()
 set(parsers
   results/exchange/benchmark_output.cpp base/json_text.cpp base/config_file.cpp
   tuner/space/constraint.cpp tuner/workers/command_reading.cpp tuner/space/space.cpp
-  tuner/space/output_source.cpp
+  results/exchange/json_output.cpp tuner/space/output_source.cpp
   tuner/space/template.cpp tuner/space/plans.cpp tuner/workers/process_worker.cpp)
 list(TRANSFORM parsers PREPEND "${PROJECT_SOURCE_DIR}/")
 add_library(abba_lab_parsers STATIC EXCLUDE_FROM_ALL ${parsers})

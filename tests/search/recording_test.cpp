@@ -118,12 +118,48 @@ TEST(Recordings, T4RowsAreNamedAsPythonWouldInTheFirstRowsOrder) {
   EXPECT_EQ(recording.configurations[1].failure, "compile");
 }
 
+Recording::Configuration t4_row(const std::string& fields, const std::string& metadata = "") {
+  return parse_recording(R"({"results": [{"configuration": {"x": 1}, )" + fields +
+                         R"(}], "metadata": {)" + metadata + "}}")
+      .configurations.at(0);
+}
+
+TEST(Recordings, AMeasurementsOwnUnitIsHonoured) {
+  const auto timed = [](const std::string& unit) {
+    return R"("times": {"runtimes": [4]}, "measurements": [{"unit": ")" + unit +
+           R"(", "name": "time", "value": 4}])";
+  };
+  for (const auto& [unit, seconds] :
+       {std::pair("s", 4.0), {"us", 4e-6}, {"ms", 4e-3}, {"", 4e-3}}) {
+    EXPECT_EQ(t4_row(timed(unit)).time, seconds) << unit;
+    EXPECT_THAT(t4_row(timed(unit)).seconds, ElementsAre(seconds)) << unit;
+  }
+  const Recording::Configuration both = t4_row(timed("ms"), R"("timeunit": "seconds")");
+  EXPECT_EQ(both.time, 4e-3);
+  EXPECT_THAT(both.seconds, ElementsAre(4.0));
+  EXPECT_THROW(t4_row(timed("cycles")), std::invalid_argument);
+  EXPECT_EQ(t4_row(timed("s") + R"(, "correctness": 0)").failure, "correctness");
+}
+
+TEST(Recordings, ContradictionsGetANotice) {
+  const auto notices = [](const std::string& entries) {
+    return parse_recording(R"({"tune_params_keys": ["x"], "cache": {)" + entries + "}}").notices;
+  };
+  EXPECT_THAT(notices(R"("1": {"x": 1, "time": 9.99, "times": [10, 11]})"), testing::IsEmpty());
+  EXPECT_THAT(notices(R"("1": {"x": 1, "time": 8, "times": [10, 11]})"),
+              ElementsAre(HasSubstr("outside its own samples in 1 of 1")));
+  EXPECT_THAT(notices(R"("1": {"x": 1, "time": 8}, "1": {"x": 1, "time": 9})"),
+              ElementsAre(HasSubstr("1 of its 2 entries repeat")));
+}
+
 TEST(Recordings, RefusalsNameTheCause) {
   for (const auto& [text, cause] : std::vector<std::pair<std::string, std::string>>{
            {" \n", "empty"},
            {"[1]", "not a JSON object"},
            {"{}", "no configurations"},
            {"{}\n{}", "line 2: text follows"},
+           {"{\n\"a: 1,\n\"b\": 2}", "line 2: a quote is not closed"},
+           {"{\"tune_params_keys\": [\"x\"], \"cache\": {\n\n\"1\": {\"x\": 1,5}}}", "line 3"},
            {R"({"cache": [})", "brackets do not match"},
            {R"({"cache": {)", "breaks off"},
            {R"({"cache": )" + std::string(1 << 20, '['), "nested deeper"},

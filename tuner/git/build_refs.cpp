@@ -24,10 +24,20 @@ struct Recipe {
   std::string lender;  // Whose abba.json it is, unless its own.
 };
 
+Revision revision_named(const std::string& ref, const BuildOptions& options) try {
+  return resolve_ref(options.repository, ref);
+} catch (const std::invalid_argument&) {
+  if (std::error_code error; !fs::is_regular_file(ref, error)) throw;
+  throw std::invalid_argument(fmt::format(
+      "'{:.100}' is a file, not a git ref. Stored results get no verdict, as drift may explain a "
+      "gap: record them with `abba import`, or measure both sides with --command-a and --command-b",
+      ref));
+}
+
 std::vector<Recipe> recipes_for(const Words& refs, const BuildOptions& options) {
   std::vector<Recipe> recipes;
   for (const std::string& ref : refs) {
-    const Revision revision = resolve_ref(options.repository, ref);
+    const Revision revision = revision_named(ref, options);
     recipes.push_back({revision, options.project ? options.project : project_at(revision)});
   }
   for (Recipe& recipe : recipes) {
@@ -65,6 +75,7 @@ void run_build(Host& host, const std::string& name, const std::string& script,
   const base::RunResult build = base::run_child(
       shell_in(worktree, "exec 2>&1; " + script, options),
       {.timeout = options.timeouts.setup, .on_output_line = record, .on_error_line = record});
+  worktree.keep();
   if (build.succeeded()) return;
 
   for (const std::string& line : tail) host.say("  " + line);
@@ -77,6 +88,15 @@ void run_build(Host& host, const std::string& name, const std::string& script,
                     {tail.begin(), tail.end()});
 }
 
+// To a build system, products from the future are newer than any source that changes today. The
+// time is the file system's, which on a network is not this host's.
+bool is_dated_ahead(const Worktree& worktree) {
+  const auto last_used = worktree.last_used();
+  if (!last_used) return false;
+  std::ofstream(worktree.log()) << '\n';
+  return *last_used > fs::last_write_time(worktree.log());
+}
+
 BuiltRef build_one(Host& host, const Recipe& recipe, const BuildOptions& options) {
   const Revision& revision = recipe.revision;
   const Project& project = recipe.project.value();
@@ -86,8 +106,13 @@ BuiltRef build_one(Host& host, const Recipe& recipe, const BuildOptions& options
   const auto worktree = std::make_shared<Worktree>(
       cache, fmt::format("{}\n{}\n{}\n", revision.root.string(), revision.ref, project.build));
   if (options.fresh) worktree->empty();
-  host.say(
-      fmt::format("building {} ({:.12}) in {}", name, revision.commit, worktree->tree().string()));
+  if (is_dated_ahead(*worktree)) {
+    host.say(fmt::format("the last build of {} is dated in the future, so it starts over", name));
+    worktree->empty();
+  }
+  host.say(fmt::format("building {} ({:.12}) in {}{}", name, revision.commit,
+                       worktree->tree().string(),
+                       worktree->last_used() ? ", on top of an earlier build" : ""));
   std::vector<fs::path> own_files{cache, options.database, options.receipt};
   std::erase(own_files, fs::path());
   const Checkout checkout = check_out(revision, *worktree, own_files);

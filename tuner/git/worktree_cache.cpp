@@ -65,6 +65,7 @@ Worktree::Worktree(const fs::path& cache, std::string label) try : label_(std::m
   const bool reused = chosen != slots.end();
   if (!reused) chosen = std::ranges::min_element(slots, {}, &Slot::used);
   folder_ = chosen->folder;
+  last_used_ = chosen->used;
   lock_ = std::move(chosen->lock);
   slots.erase(chosen);
   for (const Slot& slot : slots) {
@@ -80,7 +81,8 @@ Worktree::Worktree(const fs::path& cache, std::string label) try : label_(std::m
                                           error.path1().string(), error.code().message()));
 }
 
-void Worktree::empty() const {
+void Worktree::empty() {
+  last_used_.reset();
   fs::remove_all(folder_);
   fs::create_directories(folder_);
 }

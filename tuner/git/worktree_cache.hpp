@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 
 #include "base/file_lock.hpp"
@@ -21,13 +22,18 @@ class Worktree {
   std::filesystem::path log() const { return folder_ / "build.log"; }
   std::filesystem::path scratch() const { return folder_ / "scratch"; }
 
-  void empty() const;
+  // When an earlier run last wrote here, if what it left is still there.
+  std::optional<std::filesystem::file_time_type> last_used() const { return last_used_; }
+
+  void empty();
   // Until this is called the folder has no label, so one that was left half written is not reused.
+  // Each call counts as a use.
   void keep() const;
 
  private:
   std::filesystem::path folder_;
   std::string label_;
+  std::optional<std::filesystem::file_time_type> last_used_;
   std::optional<base::FileLock> lock_;
 };
 

@@ -36,6 +36,24 @@ std::string hash_of_program(const CommandLine& line, const Space& space) {
   return "";
 }
 
+// A rebuild gets a folder of its own, since another run may be timing the one before.
+struct Generation {
+  fs::path entry;
+  int number = 0;
+
+  fs::path path(const std::string& name) const {
+    return entry / (number == 0 ? name : fmt::format("{}-{}", name, number));
+  }
+  fs::path products() const { return path("products"); }
+  fs::path done() const { return path("done"); }
+};
+
+Generation first_unbuilt(const fs::path& entry) {
+  Generation generation{entry};
+  while (fs::exists(generation.done())) ++generation.number;
+  return generation;
+}
+
 }  // namespace
 
 std::string hash_of(std::string_view text) {
@@ -56,7 +74,8 @@ std::string hash_of_file(const fs::path& path) {
       fmt::format("cannot read '{}': {}", path.string(), std::strerror(errno)));
 }
 
-Builds::Builds(const Space& space) : space_(space), sources_(hash_sources()) {
+Builds::Builds(const Space& space, bool fresh)
+    : space_(space), fresh_(fresh), sources_(hash_sources()) {
   build_inputs_ = hash_of(base::to_text(sources_) + hash_of_program(space.build, space));
   fingerprint_ = hash_of(build_inputs_ + hash_of_program(space.command, space));
 }
@@ -84,20 +103,29 @@ Builds::Hashes Builds::hash_sources() const {
   return hashes;
 }
 
-fs::path Builds::products(Values values, Execution execution,
-                          const std::function<void()>& before_building) const {
+fs::path Builds::products(Values values, Execution execution, const std::string& name,
+                          const Host& host) const {
   values["build"] = "{build}";
   const Json key = {build_inputs_, space_.folder.string(), space_.build.fill(values)};
   const fs::path entry = base::cache_folder("builds") / hash_of(base::to_text(key));
-  const fs::path done = entry / "done";
-  fs::path folder = entry / "products";
-  if (fs::exists(done)) return folder;
-  fs::create_directories(entry);
-  base::FileLock lock(entry / "lock");
-  lock.take();
-  if (fs::exists(done)) return folder;
+  if (const auto used = used_.find(entry); used != used_.end() && fs::exists(used->second))
+    return used->second;
+  std::optional<base::FileLock> lock;
+  if (fresh_ || first_unbuilt(entry).number == 0) {
+    fs::create_directories(entry);
+    lock.emplace(entry / "lock").take();
+  }
+  const Generation next = first_unbuilt(entry);
+  if (!fresh_ && next.number > 0) {
+    host.say(fmt::format("reusing an earlier build of {}{}", name,
+                         std::exchange(reused_any_, true)
+                             ? ""
+                             : "; only 'sources' are watched for changes, and --fresh rebuilds"));
+    return used_[entry] = Generation{entry, next.number - 1}.products();
+  }
 
-  before_building();
+  host.say("building " + name);
+  const fs::path folder = next.products();
   fs::remove_all(folder);
   fs::create_directory(folder);
   values["build"] = folder;
@@ -110,8 +138,8 @@ fs::path Builds::products(Values values, Execution execution,
         fmt::format("'{}' changed during the run; 'sources' must name only what the build reads",
                     added ? after->first : before->first));
   }
-  std::ofstream(done) << base::to_text(key) << '\n';
-  return folder;
+  std::ofstream(next.done()) << base::to_text(key) << '\n';
+  return used_[entry] = folder;
 }
 
 }  // namespace abba::tuner

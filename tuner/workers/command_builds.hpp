@@ -2,6 +2,7 @@
 
 #include "tuner/space/space.hpp"
 #include "tuner/workers/command_execution.hpp"
+#include "tuner/workers/host.hpp"
 
 namespace abba::tuner {
 
@@ -13,21 +14,26 @@ std::string hash_of_file(const std::filesystem::path& path);
 // command that the values give, so parameters that the build does not use share one.
 class Builds {
  public:
-  explicit Builds(const Space& space);
+  // With `fresh`, nothing that an earlier run built is used.
+  Builds(const Space& space, bool fresh);
 
   // Of the sources, and of the programs that the commands start with.
   const std::string& fingerprint() const { return fingerprint_; }
 
   // Runs `execution` with the space's build command, unless its products are cached, and returns
-  // their folder. Calls `before_building` first, if there is work to do.
-  std::filesystem::path products(Values values, Execution execution,
-                                 const std::function<void()>& before_building) const;
+  // their folder. The first call for each build says which it is, of the variant `name`.
+  std::filesystem::path products(Values values, Execution execution, const std::string& name,
+                                 const Host& host) const;
 
  private:
   using Hashes = std::map<std::string, std::string>;
   Hashes hash_sources() const;
 
   const Space& space_;
+  bool fresh_;
+  mutable std::map<std::filesystem::path, std::filesystem::path>
+      used_;  // Products, by cache entry.
+  mutable bool reused_any_ = false;
   Hashes sources_;
   std::string build_inputs_, fingerprint_;
 };

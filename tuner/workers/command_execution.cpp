@@ -4,12 +4,31 @@
 
 #include <sstream>
 
+#include "base/descriptor.hpp"
 #include "tuner/workers/errors.hpp"
 
 namespace abba::tuner {
 namespace {
 
 using results::Status;
+
+// It is in no folder of its own, so that the name also works on a host that `srun` starts it on.
+class ResultsFile {
+ public:
+  ResultsFile() {
+    if (base::Descriptor(mkstemp(path_.data())).get() < 0) {
+      throw std::system_error(errno, std::generic_category(), "cannot make " + path_);
+    }
+  }
+  ResultsFile(const ResultsFile&) = delete;
+  ResultsFile& operator=(const ResultsFile&) = delete;
+  ~ResultsFile() { unlink(path_.c_str()); }
+
+  const std::string& path() const { return path_; }
+
+ private:
+  std::string path_ = absolute(std::filesystem::temp_directory_path()) / "abba-results-XXXXXX";
+};
 
 // The first line that tells of an error, since a compiler ends with a count of them.
 std::string first_error(const CommandOutput& output) {
@@ -64,15 +83,23 @@ void log(const Execution& execution, const CommandOutput& result) {
 
 CommandOutput execute(const Execution& execution) try {
   const bool timed = execution.role == Execution::Role::kRun;
+  base::Surroundings surroundings = execution.surroundings;
+  std::optional<ResultsFile> file;
+  if (constexpr const char* kOut = "BENCHMARK_OUT"; execution.offers_results_file &&
+                                                    std::getenv(kOut) == nullptr &&
+                                                    !surroundings.variables.contains(kOut)) {
+    surroundings.variables[kOut] = file.emplace().path();
+  }
   base::RunResult result = base::run_child(
       execution.arguments,
-      {.surroundings = execution.surroundings,
+      {.surroundings = surroundings,
        .timeout = execution.timeout,
        .most_bytes = kMostOutputBytes,
        .descendants = timed ? base::Descendants::kAwaitAll : base::Descendants::kKillAll});
   CommandOutput output{std::move(result.output), std::move(result.errors), result.seconds};
   log(execution, output);
   require_success(execution, result, output);
+  if (file) output.results_file = base::read_text_file(file->path(), kMostOutputBytes);
   return output;
 } catch (const std::invalid_argument& error) {
   throw Fault(Status::kFailed, error.what(), sdk::FailureKind::kInvalidInput);

@@ -17,6 +17,9 @@ struct Execution {
   base::Surroundings surroundings;
   double timeout = 30;
   base::ChildProcess::LineHandler on_log_line;  // Gets both streams after the end, if it is set.
+  // Names a new file in BENCHMARK_OUT, unless that is set. A benchmark's own log cannot get into
+  // it.
+  bool offers_results_file = false;
 };
 
 // Runs a program to its end, with no input, and then ends all that it started, even in other

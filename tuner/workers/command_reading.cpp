@@ -7,6 +7,7 @@
 
 #include "base/config_file.hpp"
 #include "results/exchange/benchmark_output.hpp"
+#include "results/exchange/json_output.hpp"
 
 namespace abba::tuner {
 namespace {
@@ -18,19 +19,42 @@ using Kind = Source::Kind;
 
 constexpr size_t kMostMatches = 100'000;
 
-// The last document that has it.
-Json pointed_at(const Source& source, const CommandOutput& output) {
-  const std::vector<Json> documents = results::json_documents(output.output);
-  if (documents.empty()) throw std::invalid_argument("no JSON on standard output");
+// From the last document that has it, even as null: an earlier one may be a warm-up's.
+Json pointed_at(const Source& source, const results::JsonOutput& json) {
+  if (json.documents.empty()) json.refuse("no JSON on standard output");
   const Json::json_pointer pointer(source.argument);
-  for (auto document = documents.rbegin(); document != documents.rend(); ++document) {
+  // A part of the value, or an earlier one, would pass for the result.
+  const std::string key = pointer.empty() ? "" : base::to_text(pointer.back());
+  json.refuse_invalid_with(key);
+  if (json.broken_off && json.broken_off->text.find(key) != std::string::npos) {
+    throw std::invalid_argument(json.broken_off->why);
+  }
+  for (auto document = json.documents.rbegin(); document != json.documents.rend(); ++document) {
     try {
-      if (const Json& value = document->at(pointer); !value.is_null()) return value;
+      return document->at(pointer);
     } catch (const Json::exception&) {
       continue;
     }
   }
-  throw std::invalid_argument(fmt::format("its JSON has no '{:.100}'", source.argument));
+  json.refuse(fmt::format("its JSON has no '{:.100}'", source.argument));
+}
+
+size_t count_of(std::string_view word, std::string_view text) {
+  size_t count = 0;
+  for (size_t at = 0; (at = text.find(word, at)) != text.npos; ++at) ++count;
+  return count;
+}
+
+constexpr std::string_view kGoogleTable = " CPU   Iterations",
+                           kGoogleCsv = "name,iterations,real_time,";
+
+// Of several programs in one command, each writes over the file of the one before.
+bool has_results_file(const CommandOutput& output) {
+  size_t reports = count_of("\"benchmarks\"", output.output);
+  for (const std::string_view header : {kGoogleTable, kGoogleCsv}) {
+    reports += count_of(header, output.output);
+  }
+  return reports <= 1 && results::is_of_google_benchmark(output.results_file);
 }
 
 // The groups of each match, or the whole match if there are none.
@@ -60,8 +84,10 @@ Figure bare_figure(std::string name, const std::string& number) {
 }
 
 FigureSet pointed_figures(const Source& source, const CommandOutput& output) {
-  const Json value = pointed_at(source, output);
-  FigureSet set;
+  const results::JsonOutput json = results::read_json_output(output.output);
+  const Json value = pointed_at(source, json);
+  FigureSet set{.notices = json.notices};
+  if (value.is_null()) set.figures.push_back(bare_figure(std::string(kLoneFigure), "null"));
   for (const auto& item : value.items()) {
     const Json& one = item.value();
     if (value.is_structured() && !one.is_number() && !one.is_null()) continue;
@@ -87,13 +113,16 @@ FigureSet matched_figures(const Source& source, const CommandOutput& output) {
 
 Kind recognize(const CommandOutput& output) {
   if (results::is_of_llama_bench(output.output)) return Kind::kLlamaBench;
-  if (results::is_of_google_benchmark(output.output)) return Kind::kGoogleBenchmark;
+  if (has_results_file(output) || results::is_of_google_benchmark(output.output))
+    return Kind::kGoogleBenchmark;
   // Their wall time is mostly a model's loading, or is the same however fast the code is.
-  const auto has = [&](const char* text) { return output.output.find(text) != std::string::npos; };
+  const auto has = [&](std::string_view text) {
+    return output.output.find(text) != std::string::npos;
+  };
   if (has(" t/s |") || has(",avg_ts,")) {
     throw std::invalid_argument("the command printed llama-bench's table; give it -o json");
   }
-  if (has(" CPU   Iterations") || has("name,iterations,real_time,")) {
+  if (has(kGoogleTable) || has(kGoogleCsv)) {
     throw std::invalid_argument(
         "the command printed Google Benchmark's table; give it --benchmark_format=json");
   }
@@ -106,17 +135,20 @@ FigureSet read_figures(const Source& source, const CommandOutput& output) {
   if (source.kind == Kind::kWallTime) {
     return {.figures = {{.name = std::string(kWallTime), .seconds = output.seconds}}};
   }
-  const bool llama = source.kind == Kind::kLlamaBench;
-  const std::vector<Json> documents = results::json_documents(output.output);
-  FigureSet set = llama ? results::llama_bench_figures(documents)
-                        : results::google_benchmark_figures(documents);
-  if (!set.figures.empty()) return set;
-  throw std::invalid_argument(llama ? "no test in llama-bench's JSON (-o json)"
-                                    : "no benchmark in Google Benchmark's JSON");
+  if (source.kind == Kind::kLlamaBench) return results::llama_bench_figures(output.output);
+  return results::google_benchmark_figures(has_results_file(output) ? output.results_file
+                                                                    : output.output);
 }
 
 std::string read_field(const Source& source, const CommandOutput& output) {
-  if (source.kind == Kind::kJson) return base::to_text(pointed_at(source, output));
+  if (source.kind == Kind::kJson) {
+    const results::JsonOutput json = results::read_json_output(output.output);
+    const Json value = pointed_at(source, json);
+    if (value.is_null()) {
+      json.refuse(fmt::format("its JSON has no '{:.100}'", source.argument));
+    }
+    return base::to_text(value);
+  }
   std::string text;
   for (const std::vector<std::string>& groups : matches_of(source, output)) {
     for (const std::string& group : groups) text += group + '\n';

@@ -10,6 +10,7 @@ namespace abba::tuner {
 struct CommandOutput {
   std::string output, errors;
   double seconds = 0;
+  std::string results_file;  // What Google Benchmark wrote to the file that this run offered.
 };
 
 // What kAuto stands for, given this output. Refuses the tables that the two programs print.

@@ -47,7 +47,7 @@ struct Program {
       : host(its_host),
         space(std::move(its_space)),
         options(std::move(its_options)),
-        builds(space) {
+        builds(space, options.fresh) {
     for (const Combination& one : space.combinations) places.emplace(space.name_of(one), &one);
   }
 
@@ -63,8 +63,7 @@ struct Program {
     Execution execution{
         Execution::Role::kBuild, {}, {space.folder}, options.timeouts.setup, options.on_log_line};
     if (space.build) {
-      values["build"] = builds.products(
-          values, execution, [&] { host.say("building " + space.name_of(combination)); });
+      values["build"] = builds.products(values, execution, space.name_of(combination), host);
     }
     execution.role = Execution::Role::kRun;
     execution.arguments = space.command.fill(values);
@@ -73,6 +72,7 @@ struct Program {
     if (const Kind kind = space.figure_from.kind;
         kind == Kind::kAuto || kind == Kind::kGoogleBenchmark) {
       variables["BENCHMARK_FORMAT"] = "json";
+      execution.offers_results_file = true;
     }
     for (const auto& [name, value] : space.environment) variables[name] = value.fill(values);
     Instance instance{execution};
@@ -263,6 +263,9 @@ CommandWorkers command_workers(Host& host, Space space, const sdk::Cell& base,
     }
   }
   program->first_run = program->figures_in(output);
+  for (const std::string& notice : program->first_run.notices) {
+    host.say("in the command's output, " + notice);
+  }
 
   CommandWorkers workers{
       {program->space.name, [program] { return std::make_unique<CommandWorker>(program); },

@@ -16,6 +16,7 @@ struct CommandOptions {
   // For the two commands of a comparison, if set.
   std::shared_ptr<SharedRuns> shared_runs;
   results::Side side = results::Side::kA;
+  bool fresh = false;  // Use no build of an earlier run.
 };
 
 struct CommandCell {

@@ -75,6 +75,13 @@ WorkerSource replay_source(Recording recording, const std::string& label) {
   const auto ran = [](const Configuration& configuration) { return configuration.failure.empty(); };
   const size_t default_index = std::ranges::find_if(all, ran) - all.begin();
   if (default_index == all.size()) {
+    if (std::ranges::count(all, results::kNoTime, &Configuration::failure) > 0) {
+      throw std::invalid_argument(
+          fmt::format("{}: a replay needs times, and it has none{}; `abba import` reads it", label,
+                      recording.objective.empty()
+                          ? ""
+                          : fmt::format(", as its objective is '{:.100}'", recording.objective)));
+    }
     throw std::invalid_argument(fmt::format(
         "{}: every configuration failed, the first with: {:.200}", label, all.at(0).failure));
   }
