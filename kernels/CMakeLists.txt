@@ -17,7 +17,8 @@ set(cpu_sources
   layout/relayout_cpu.cpp norm/norm_cpu.cpp pool_write/pool_write_cpu.cpp sample/sample_cpu.cpp
   translate/translate_cpu.cpp)
 set(cuda_sources
-  attention/merge.cu attention/scalar.cu attention/tensor.cu chain/chain.cu delta_net/delta_net.cu
+  attention/merge.cu attention/scalar.cu attention/tensor.cu chain/chain.cu
+  chain/polled/kernel.cu delta_net/delta_net.cu
   device/cuda_device.cu embed/embed.cu fill/fill.cu gemv/dense_tensor.cu gemv/strips.cu
   gemv/ternary_staged.cu gemv/tiled.cu layout/relayout.cu norm/gated_norm.cu norm/norm.cu
   pool_write/pool_write.cu sample/sample.cu translate/translate.cu)

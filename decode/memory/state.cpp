@@ -7,6 +7,8 @@
 #include "kernels/delta_net/delta_net.hpp"
 #include "kernels/sample/sample.hpp"
 
+#include "kernels/chain/chain.hpp"
+
 namespace abba::decode {
 
 State::State(Device& device, const Model& model, const Cell& decoded, int position_limit, int pass)
@@ -61,6 +63,7 @@ void State::allocate_activations(int rows) {
   a.pool_write_scratch = arena_.allocate<uint16_t>({rows, 2, projected}, "activations");
   a.sample_scratch = arena_.allocate<uint64_t>({scratch_elements(Sample{.rows = rows})}, "scratch");
   a.chain_arrivals = arena_.allocate<uint64_t>({1}, "scratch");
+  a.chain_workspace = arena_.allocate<std::byte>({kChainWorkspaceBytes}, "scratch");
 
   int64_t scratch = 0;
   for (const AttentionShape* shape : {&model_.attention, &model_.local_attention}) {

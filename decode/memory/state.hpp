@@ -27,6 +27,7 @@ struct Activations {
   std::span<float> attention_scratch;
   std::span<uint64_t> sample_scratch;
   std::span<uint64_t> chain_arrivals;
+  std::span<std::byte> chain_workspace;
 };
 
 class State {

@@ -1,4 +1,4 @@
-// The chain: a block an SM. For each link a block waits for all others to finish the last one, puts
+// The chain for any links: a block an SM. For each link a block waits for all others to finish the last one, puts
 // x in shared memory (working out the norm if there is one), multiplies its items and writes its
 // outputs. Meanwhile the rings keep filling.
 
@@ -188,6 +188,7 @@ bool feeds(const Norm& norm, const Gemv& gemv) {
 
 bool can_chain(std::span<const Link> links, const Capabilities& device) {
   if (links.empty() || links.size() > kMaxLinks || device.architecture < 90) return false;
+  if (links.size() > 1 && device.shared_with_others) return false;
   const Encoding encoding = links.front().gemv.weights.encoding;
   const auto suits = [&](const Link& link) {
     return link.gemv.rows == 1 && link.gemv.weights.encoding == encoding &&

@@ -22,14 +22,24 @@ struct Link {
 inline constexpr int kMaxLinks = 4;
 inline constexpr int kMaxChainedNorm = 5120;
 
+inline constexpr int64_t kChainWorkspaceBytes = 260 << 10;
+
 namespace cuda {
 
-// Reads only shapes and addresses, and takes the weights to be tiled.
+// Reads only shapes and addresses, and takes the weights to be tiled. Links wait for one another,
+// so on a device that is not ours alone there can be only one.
 bool can_chain(std::span<const Link> links, const Capabilities& device);
 
 // `arrivals` is zeroed once, and then belongs to one queue's chains. One link needs none. The chain
 // needs every SM of the device at once: it traps rather than wait for ever for a block.
 void run_chain(std::span<const Link> links, uint64_t* arrivals, Queue queue);
+
+// A faster chain with the same bits, for links that each read what the one before wrote, as those of
+// a layer do. `workspace` is kChainWorkspaceBytes, zeroed once, and then belongs to one queue's
+// chains. It too needs every SM at once.
+bool can_poll(std::span<const Link> links, const Capabilities& device);
+void run_polled_chain(std::span<const Link> links, const Capabilities& device, std::byte* workspace,
+                      Queue queue);
 
 }  // namespace cuda
 }  // namespace abba

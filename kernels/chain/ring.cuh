@@ -69,7 +69,7 @@ class Ring {
     constexpr int kWindow = 7;
     for (int stage = 0; stage < kStages; ++stage) {
       const int earlier = stage * kWarps + warp_ - kWindow;
-      if (earlier >= 0) await_bytes(&memory_.barriers[earlier % kWarps][earlier / kWarps]);
+      if (earlier >= 0) await_phase(&memory_.barriers[earlier % kWarps][earlier / kWarps]);
       request(stage);
     }
   }
@@ -79,7 +79,7 @@ class Ring {
     const int place = __shfl_sync(kAllLanes, place_, used_);
     const unsigned stage = used_ % kStages;
     const unsigned phase = used_ / kStages;
-    await_bytes(&memory_.barriers[warp_][stage], phase);
+    await_phase(&memory_.barriers[warp_][stage], phase);
     return {memory_.chunks[warp_][stage], place & 0xFFFF, place >> 16};
   }
 

@@ -13,10 +13,18 @@ __device__ inline uint32_t shared_address(const void* pointer) {
 
 #if __CUDA_ARCH__ >= 900
 
-// A barrier belongs to one thread, which asks for bytes; any thread may wait for them.
-__device__ inline void init_barrier(uint64_t* barrier) {
-  asm volatile("mbarrier.init.shared::cta.b64 [%0], 1;" ::"r"(shared_address(barrier)) : "memory");
+// Each phase of the barrier ends after `arrivals`, and after the bytes that they expected.
+__device__ inline void init_counting_barrier(uint64_t* barrier, int arrivals) {
+  asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(shared_address(barrier)), "r"(arrivals) : "memory");
+}
+
+__device__ inline void show_barriers_to_copies() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+
+// It releases this thread's writes to whoever sees the phase end.
+__device__ inline void arrive(uint64_t* barrier) {
+  asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(shared_address(barrier)) : "memory");
 }
 
 __device__ inline void expect_bytes(uint64_t* barrier, int bytes) {
@@ -37,8 +45,24 @@ __device__ inline void bulk_copy(void* to, const void* from, int bytes, uint64_t
       : "memory");
 }
 
-// `phase` counts the times that the barrier has completed before.
-__device__ inline void await_bytes(uint64_t* barrier, int phase = 0) {
+__device__ inline void bulk_prefetch(const void* from, int bytes) {
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(from), "r"(bytes));
+}
+
+__device__ inline bool has_phase_ended(uint64_t* barrier, int phase) {
+  uint32_t ended;
+  asm volatile(
+      "{ .reg .pred done; mbarrier.test_wait.parity.shared::cta.b64 done, [%1], %2;"
+      " selp.u32 %0, 1, 0, done; }"
+      : "=r"(ended)
+      : "r"(shared_address(barrier)), "r"(phase & 1)
+      : "memory");
+  return ended != 0;
+}
+
+// `phase` counts the times that the barrier has completed before. Only its parity is kept, so it
+// must be the current phase or the last. Phase -1 has always ended.
+__device__ inline void await_phase(uint64_t* barrier, int phase = 0) {
   uint32_t arrived = 0;
   while (arrived == 0) {
     asm volatile(
@@ -54,9 +78,22 @@ __device__ inline void await_bytes(uint64_t* barrier, int phase = 0) {
 
 __device__ inline void expect_bytes(uint64_t*, int) { __trap(); }
 __device__ inline void bulk_copy(void*, const void*, int, uint64_t*) { __trap(); }
-__device__ inline void await_bytes(uint64_t*, int = 0) { __trap(); }
-__device__ inline void init_barrier(uint64_t*) { __trap(); }
+__device__ inline void await_phase(uint64_t*, int = 0) { __trap(); }
+__device__ inline void init_counting_barrier(uint64_t*, int) { __trap(); }
+__device__ inline void show_barriers_to_copies() { __trap(); }
+__device__ inline void arrive(uint64_t*) { __trap(); }
+__device__ inline void bulk_prefetch(const void*, int) { __trap(); }
+__device__ inline bool has_phase_ended(uint64_t*, int) {
+  __trap();
+  return true;
+}
 
 #endif
+
+// A barrier that belongs to one thread, which asks for bytes; any thread may wait for them.
+__device__ inline void init_barrier(uint64_t* barrier) {
+  init_counting_barrier(barrier, 1);
+  show_barriers_to_copies();
+}
 
 }  // namespace abba::cuda

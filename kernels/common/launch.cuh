@@ -83,6 +83,12 @@ __device__ inline void await_previous_kernel() {
 #endif
 }
 
+// __syncthreads() for the block's first warps alone.
+template <int kThreads>
+__device__ void sync_first_threads() {
+  asm volatile("bar.sync 1, %0;" ::"n"(kThreads) : "memory");
+}
+
 __device__ inline int lane_id() { return threadIdx.x % kWarp; }
 // The shuffle tells the compiler that the whole warp shares the value.
 __device__ inline int warp_id() { return __shfl_sync(kAllLanes, threadIdx.x / kWarp, 0); }

@@ -36,13 +36,13 @@ Stream make_stream() {
 
 class CudaDevice final : public Device {
  public:
-  CudaDevice(const cudaDeviceProp& properties, int architecture)
-      : properties_(properties), architecture_(architecture) {}
+  CudaDevice(const cudaDeviceProp& properties, int architecture, bool under_mps)
+ : properties_(properties), architecture_(architecture), under_mps_(under_mps) {}
 
   std::string name() const override { return properties_.name; }
   Capabilities capabilities() const override {
     return {Backend::cuda, architecture_, properties_.multiProcessorCount,
-            static_cast<int>(properties_.sharedMemPerBlockOptin)};
+            static_cast<int>(properties_.sharedMemPerBlockOptin), false, under_mps_};
   }
   Queue queue() const override { return {stream_.get()}; }
   int64_t free_bytes() const override {
@@ -92,6 +92,7 @@ class CudaDevice final : public Device {
  private:
   cudaDeviceProp properties_;
   int architecture_;
+  bool under_mps_;
   Stream stream_ = make_stream();
   Event start_ = make_event();
   Event stop_ = make_event();
@@ -121,7 +122,9 @@ std::unique_ptr<Device> open_device(int index) {
   require(cudaFuncGetAttributes(&compiled, read_through) == cudaSuccess, name,
           "cannot run this build's kernels: it needs architecture " +
               std::to_string(properties.major * 10 + properties.minor));
-  return std::make_unique<CudaDevice>(properties, compiled.ptxVersion);
+  int under_mps = 0;
+  ABBA_CUDA(cudaDeviceGetAttribute, &under_mps, cudaDevAttrMpsEnabled, index);
+  return std::make_unique<CudaDevice>(properties, compiled.ptxVersion, under_mps != 0);
 }
 
 }  // namespace abba::cuda

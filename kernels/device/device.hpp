@@ -22,6 +22,7 @@ struct Capabilities {
   int multiprocessors = 0;
   int shared_bytes = 0;  // the most that one block may ask for
   bool avx512 = false;
+  bool shared_with_others = false;  // as under MPS, where other processes' blocks may hold SMs
 };
 
 // The device stays usable after it.

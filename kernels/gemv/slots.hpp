@@ -29,19 +29,23 @@ ABBA_PORTABLE int clamped_index(const Gemv& gemv, int slot, int count) {
 // The slots from one output to the next.
 ABBA_PORTABLE int slots_per_output(const Gemv& gemv) { return gemv.gated() ? 2 : 1; }
 
+ABBA_PORTABLE float activate(Epilogue epilogue, float cap, float sum, float up) {
+  switch (epilogue) {
+    case Epilogue::soft_cap: return cap * tanhf(sum / cap);
+    case Epilogue::silu_gate: return silu(sum) * up;
+    case Epilogue::gelu_gate: return gelu_tanh(sum) * up;
+    case Epilogue::none: break;
+  }
+  return sum;
+}
+
 // An output from its slots' sums. `up` is read in the two-matrix form alone.
 ABBA_PORTABLE float apply_epilogue(const Gemv& gemv, int row, int output, float sum, float up) {
   if (gemv.gate != nullptr) {
     up = sum;
     sum = gemv.gate[int64_t{row} * gemv.weights.rows + output];
   }
-  switch (gemv.epilogue) {
-    case Epilogue::soft_cap: return gemv.cap * tanhf(sum / gemv.cap);
-    case Epilogue::silu_gate: return silu(sum) * up;
-    case Epilogue::gelu_gate: return gelu_tanh(sum) * up;
-    case Epilogue::none: break;
-  }
-  return sum;
+  return activate(gemv.epilogue, gemv.cap, sum, up);
 }
 
 }  // namespace abba

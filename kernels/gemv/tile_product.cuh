@@ -53,32 +53,43 @@ struct Chunk {
 // and receives the sums of this block and the next.
 __device__ inline int lane_block() { return lane_id() % 4 * 2; }
 
-// Writes a chunk's 16 sums for one row of x. `codes(block)` gives this lane's codes.
+// The sums of code * x of this lane's two blocks. `codes(block)` gives this lane's codes.
 template <class Tile, class Codes>
-__device__ void multiply_one_row(const Codes& codes, const typename Tile::Scales (&scales)[2],
-                                 const typename Tile::X& x, const Sums& x_sums, float* out) {
-  const int mine = lane_block();
+__device__ Sums code_sums_of_one_row(const Codes& codes, const typename Tile::X& x) {
   Sums kept;
 #pragma unroll
   for (int block = 0; block < kChunk; ++block) {
     const Sums sums = Tile::code_sums(codes(block), x);
-    if (block / 2 * 2 == mine) {
+    if (block < 2 || block / 2 * 2 == lane_block()) {
       kept.upper[block % 2] = sums.upper[block % 2];
       kept.lower[block % 2] = sums.lower[block % 2];
     }
   }
+  return kept;
+}
+
+// Scales them, and writes the chunk's 16 sums. Four lanes hold a row's four pairs: the even ones add
+// up the upper row's in order, and the odd ones the lower row's.
+template <class Tile>
+__device__ void store_chunk_of_one_row(const Sums& sums, const typename Tile::Scales (&scales)[2],
+                                       const Sums& x_sums, float* out) {
   float2 pair = {};
 #pragma unroll
   for (int i = 0; i < 2; ++i) {
-    Tile::add_scaled(pair, kept.upper[i], kept.lower[i], x_sums.upper[i], scales[i]);
+    Tile::add_scaled(pair, sums.upper[i], sums.lower[i], x_sums.upper[i], scales[i]);
   }
-  float2 total = {};
-#pragma unroll
-  for (int i = 0; i < kChunk / 2; ++i) {
-    total.x += __shfl_sync(kAllLanes, pair.x, i, 4);
-    total.y += __shfl_sync(kAllLanes, pair.y, i, 4);
-  }
-  if (mine < 4) out[lane_id() / 4 + mine * 4] = mine == 0 ? total.x : total.y;
+  const bool odd = lane_id() % 2 == 1;
+  const float neighbours = __shfl_xor_sync(kAllLanes, odd ? pair.x : pair.y, 1);
+  const float first = odd ? neighbours : pair.x;
+  const float second = odd ? pair.y : neighbours;
+  const float first_two = __shfl_xor_sync(kAllLanes, 0.0F + first + second, 2);
+  if (lane_id() % 4 >= 2) out[lane_id() / 4 + (odd ? 8 : 0)] = first_two + first + second;
+}
+
+template <class Tile, class Codes>
+__device__ void multiply_one_row(const Codes& codes, const typename Tile::Scales (&scales)[2],
+                                 const typename Tile::X& x, const Sums& x_sums, float* out) {
+  store_chunk_of_one_row<Tile>(code_sums_of_one_row<Tile>(codes, x), scales, x_sums, out);
 }
 
 }  // namespace abba::cuda

@@ -72,7 +72,7 @@ __device__ void chunk_of_one_row(const Gemv& gemv, const Chunk<Tile, kBulk> (&ti
   typename Tile::X x;
   load_block<Tile>(x, gemv, 0, chunk * kChunk + lane_id() / 4);
   const Sums x_sums = x_sums_of<Tile>(gemv, x, 0, chunk * kChunk + lane_block(), {0, 1});
-  if constexpr (kBulk) await_bytes(arrival.barrier, arrival.phase);
+  if constexpr (kBulk) await_phase(arrival.barrier, arrival.phase);
 
 #pragma unroll
   for (int slot = 0; slot < kSlots; ++slot) {
@@ -88,7 +88,7 @@ __device__ void chunk_of_many_rows(const Gemv& gemv, const Chunk<Tile, kBulk> (&
                                    int chunk, Arrival arrival, const BlockSums& block,
                                    float* shared) {
   await_previous_kernel();
-  if constexpr (kBulk) await_bytes(arrival.barrier, arrival.phase);
+  if constexpr (kBulk) await_phase(arrival.barrier, arrival.phase);
   const int first_row = block.first_row(gemv);
   Sums totals[kSlots][kSets];
 #pragma unroll 1

@@ -2,8 +2,8 @@
 abba_test(kernel_variants_test SOURCES variants_test.cpp PRIVATE abba_checks)
 
 abba_test(kernel_contracts_test
-  UNIT activations_test.cpp digits_test.cpp formats_test.cpp harness_test.cpp refusals_test.cpp
-       traps_test.cpp
+  UNIT activations_test.cpp chains_test.cpp digits_test.cpp formats_test.cpp harness_test.cpp
+       refusals_test.cpp traps_test.cpp
   PRIVATE abba_checks abba_fixtures)
 
 add_test(NAME Bench.ReportsItsCounters

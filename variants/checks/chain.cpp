@@ -110,17 +110,24 @@ Finding check_layer(Device& device, Layer& layer) {
     }
   });
   const Buffer arrivals = device.upload(std::vector<uint64_t>{0});
-  for (const size_t length : {4, 3, 1}) {
-    const std::vector<std::byte> got = layer.after([&] {
+  const Buffer workspace = device.upload(std::vector<std::byte>(kChainWorkspaceBytes));
+  const Queue queue{device.queue().stream, true};
+  // The polled ones use each side of the workspace after it has been cleared.
+  for (const auto& [length, polled] : {std::pair<size_t, bool>{4, false}, {3, false}, {1, false},
+                                      {4, true}, {3, true}, {2, true}, {4, true}}) {
+    const std::vector<std::byte> got = layer.after([&, length = length, polled = polled] {
       for (std::span<const Link> rest = layer.links; !rest.empty();) {
         const auto chain = rest.first(std::min(length, rest.size()));
-        cuda::run_chain(chain, reinterpret_cast<uint64_t*>(arrivals.get()),
-                        {device.queue().stream, true});
+        if (polled && cuda::can_poll(chain, device.capabilities())) {
+          cuda::run_polled_chain(chain, device.capabilities(), workspace.get(), queue);
+        } else {
+          cuda::run_chain(chain, reinterpret_cast<uint64_t*>(arrivals.get()), queue);
+        }
         rest = rest.subspan(chain.size());
       }
     });
     if (got == expected) continue;
-    return broken(text("in chains of ", length, " links, byte ",
+    return broken(text(polled ? "in polled chains of " : "in chains of ", length, " links, byte ",
                        std::ranges::mismatch(got, expected).in1 - got.begin(),
                        " differs from that of separate launches"));
   }
@@ -132,7 +139,8 @@ Finding check_layer(Device& device, Layer& layer) {
 void check_chains(Checker& checker, Encoding encoding) {
   if (checker.device().capabilities().backend != Backend::cuda) return;
   for (const LayerShape& shape : {LayerShape{384, 2432, true, Scalar::f32},
-                                  LayerShape{kMaxChainedNorm, 1152, false, Scalar::bf16}}) {
+                                  LayerShape{kMaxChainedNorm, 1152, false, Scalar::bf16},
+ LayerShape{4352, 4992, true, Scalar::f32}}) {
     Layer layer(checker.device(), encoding, shape);
     if (!cuda::can_chain(layer.links, checker.device().capabilities())) continue;
     checker.record("chain", std::string(describe(encoding).name),

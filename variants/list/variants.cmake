@@ -117,8 +117,9 @@ abba_kernel(cuda Gemv tiled_ring SOURCES gemv/tiled.cu ${tiled} PARAMETER rounds
             WHERE "ring_fits(call, device, value)")
 abba_variant(tensor-ring-1 tensor 1)
 abba_variant(tensor-ring-2 tensor 2)
-abba_kernel(cuda Gemv chained_gemv CHAINED CODE run_chain tiled_direct
-            SOURCES chain/chain.cu gemv/tiled.cu ${tiled} WHERE "gemv_chains(call, device)")
+abba_kernel(cuda Gemv chained_gemv CHAINED CODE run_chain run_polled_chain tiled_direct
+            SOURCES chain/chain.cu chain/polled/kernel.cu gemv/tiled.cu ${tiled}
+            WHERE "gemv_chains(call, device)")
 abba_variant(tensor-chained tensor)
 abba_kernel(cuda Gemv gemv_strips SOURCES gemv/strips.cu KINDS dense affine block PARAMETER strip)
 abba_variant(strip-2 scalar 2)

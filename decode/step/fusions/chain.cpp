@@ -41,9 +41,12 @@ std::optional<Fused> longest_chain(std::span<const Operation> next, const Fusion
   if (taken == 0) return std::nullopt;
   Fused fused{taken};
   fused.operation.members.assign(next.begin(), next.begin() + static_cast<ptrdiff_t>(taken));
-  fused.operation.run_members = [arrivals = target.memory.chain_arrivals.data()](
-                                    std::span<const Call> bound, Queue queue) {
-    cuda::run_chain(links_of(bound), arrivals, queue);
+  fused.operation.run_members = [arrivals = target.memory.chain_arrivals.data(),
+                                 workspace = target.memory.chain_workspace.data(),
+                                 device = target.device](std::span<const Call> bound, Queue queue) {
+    const std::vector<Link> links = links_of(bound);
+    cuda::can_poll(links, device) ? cuda::run_polled_chain(links, device, workspace, queue)
+                                  : cuda::run_chain(links, arrivals, queue);
   };
   return fused;
 }

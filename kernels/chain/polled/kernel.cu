@@ -1,0 +1,209 @@
+// The polled chain: a block an SM, and no barrier between blocks. Each result is posted to a mailbox
+// as soon as it is summed, and its readers poll the data itself, so a GEMV that follows another
+// starts on the first chunks of x while the last are still being made. The warps have three roles:
+//
+//   producer     keeps the ring of weights full (producer.cuh)
+//   multipliers  work out the norms, and multiply items
+//   helpers      fetch chunks of x and sum them, and add up and post the outputs
+
+#include "kernels/chain/polled/inputs.cuh"
+#include "kernels/chain/polled/plan.cuh"
+#include "kernels/chain/polled/producer.cuh"
+
+namespace abba::cuda {
+namespace polled {
+
+constexpr int kFetchers = 2;  // of the helpers
+
+template <class Tile>
+__device__ bool norm_gives_sums(const LinkPlan& link) {
+  return Tile::kTakesGroupSums && link.norm.gives_group_sums;
+}
+
+// This warp's items before `end`, from `number` on.
+template <class Tile>
+__device__ void multiply_items(const LinkPlan& link, int& number, int end) {
+  const bool awaits_x = !link.has_norm;
+  const bool awaits_sums = link.has_norm && !norm_gives_sums<Tile>(link);
+#pragma unroll 1
+  for (; number < end; number += kMultipliers) {
+    const Item& item = item_at(number);
+    const Item::Data data = item.data;
+    const Item::Signals signals = item.signals;
+    if (awaits_x) await_phase(in_shared<uint64_t>(signals.ready));
+    typename Tile::X x;
+#pragma unroll
+    for (int j = 0; j < Tile::kXLoads; ++j) x[j] = in_shared<uint4>(data.x)[j * kWarp + lane_id()];
+
+    await_phase(&stage_of(signals).full, signals.phase);
+    const Chunk<Tile, true> tiles{in_shared<std::byte>(data.weights), kChunk};
+    typename Tile::Scales scales[2] = {};
+#pragma unroll
+    for (int i = 0; i < 2; ++i) {
+      if ((lane_block() + i) * Tile::kBytes < item.bytes) scales[i] = tiles.scales(lane_block() + i);
+    }
+    const Sums sums = code_sums_of_one_row<Tile>([&](int block) { return tiles.codes(block); }, x);
+
+    if (awaits_sums) await_phase(in_shared<uint64_t>(signals.ready));
+    const float2 x_sums = in_shared<float2>(data.x_sums)[lane_id() % 4];
+    store_chunk_of_one_row<Tile>(sums, scales, {{x_sums.x, x_sums.y}}, in_shared<float>(data.sums));
+    __syncwarp();
+    if (lane_id() == 0) {
+      arrive(in_shared<uint64_t>(signals.summed));
+      arrive(&stage_of(signals).empty);
+    }
+  }
+}
+
+template <class Tile>
+__device__ void multiply(const ChainPlan& chain, int warp) {
+  // Nothing else can be done until the first x is there, so all fetch it.
+  if (const LinkPlan& first = chain.links[0]; Share(first).outputs > 0) {
+#pragma unroll 1
+    for (int chunk = kMultipliers - 1 - warp; chunk < first.chunks; chunk += kMultipliers) {
+      fetch_chunk<Tile, false>(first, chain.x, chunk);
+    }
+  }
+  int number = warp;
+  int end = 0;
+#pragma unroll 1
+  for (int index = 0; index < chain.count; ++index) {
+    const LinkPlan& link = chain.links[index];
+    const Share share(link);
+    if (share.outputs == 0) continue;
+    if (link.has_norm) BlockNorm(link).run<Tile>(share, &header().normed[index]);
+    end += share.items(link);
+    multiply_items<Tile>(link, number, end);
+  }
+}
+
+// Adds an output's chunks in order. Half of the warp has the second matrix, if there is one.
+template <class Tile>
+__device__ void finish_output(const LinkPlan& link, int output, int tile, std::byte* mailboxes) {
+  constexpr int kInFlight = 9;
+  const int slot = (output << link.gated) + (lane_id() / tile::kRows & link.gated);
+  const float* parts = in_shared<float>(link.sums_at) + slot * link.chunks * tile::kRows +
+                       lane_id() % tile::kRows;
+  const int row = tile * tile::kRows + lane_id() % tile::kRows;
+  const bool stores = lane_id() < tile::kRows && row < link.rows;
+  std::byte* mailbox = mailboxes + link.y_mailbox + row * size_of(link.y_type);
+
+  await_phase(in_shared<uint64_t>(link.summed_at) + output);
+  float y = 0;
+  for (int first = 0; first < link.chunks; first += kInFlight) {
+    float sums[kInFlight];
+#pragma unroll
+    for (int i = 0; i < kInFlight; ++i) {
+      sums[i] = first + i < link.chunks ? parts[(first + i) * tile::kRows] : 0;
+    }
+#pragma unroll
+    for (const float sum : sums) y += sum;
+  }
+  if (link.epilogue != Epilogue::none) {
+    y = activate(link.epilogue, link.cap, y, __shfl_down_sync(kAllLanes, y, tile::kRows));
+  }
+
+  if (link.y_mailbox != kNoMailbox && link.y_type == Scalar::f32) {
+    if (stores) post(mailbox, __float_as_uint(y));
+  } else if (link.y_mailbox != kNoMailbox) {
+    const uint32_t bits = to_bits(y, Tile::kType);
+    const uint32_t pair = bits | __shfl_down_sync(kAllLanes, bits, 1) << 16;
+    if (stores && row % 2 == 0) post(mailbox, pair);
+  }
+  if (stores && link.y != nullptr) store_one({link.y, link.y_type}, row, y);
+}
+
+template <class Tile>
+__device__ void sum_normed_x(const LinkPlan& link, uint64_t* normed, int helper) {
+  await_phase(normed);
+#pragma unroll 1
+  for (int chunk = helper; chunk < link.chunks; chunk += kHelpers) {
+    typename Tile::X x;
+#pragma unroll
+    for (int j = 0; j < Tile::kXLoads; ++j) x[j] = staged_x<Tile>(link, chunk)[j * kWarp];
+    finish_chunk<Tile>(link, chunk, x);
+  }
+}
+
+template <class Tile>
+__device__ void help(const ChainPlan& chain, int helper) {
+  if (helper == kHelpers - 1) {
+    std::byte* side = take_side(*chain.workspace);
+    if (lane_id() == 0) header().mailboxes = side;
+    warp_arrive(&header().has_mailboxes);
+  }
+  std::byte* mailboxes = await_mailboxes();
+#pragma unroll 1
+  for (int index = 0; index < chain.count; ++index) {
+    const LinkPlan& link = chain.links[index];
+    const Share share(link);
+    if (share.outputs == 0) continue;
+    if (link.has_norm) {
+      if (!norm_gives_sums<Tile>(link)) sum_normed_x<Tile>(link, &header().normed[index], helper);
+    } else if (index > 0 && helper < kFetchers) {
+#pragma unroll 1
+      for (int chunk = helper; chunk < link.chunks; chunk += kFetchers) {
+        fetch_chunk<Tile, true>(link, mailboxes + link.x_mailbox, chunk);
+      }
+    }
+
+    // If the next link reads this one directly, the fetchers go on to it, once some of its x is due.
+    const bool split = index + 1 < chain.count && !chain.links[index + 1].has_norm;
+    if (split && helper < kFetchers) {
+      await_phase(in_shared<uint64_t>(link.summed_at) + min(1, share.outputs - 1));
+      continue;
+    }
+    const int finishers = split ? kHelpers - kFetchers : kHelpers;
+#pragma unroll 1
+    for (int output = split ? helper - kFetchers : helper; output < share.outputs;
+         output += finishers) {
+      finish_output<Tile>(link, output, share.first_tile + output * gridDim.x, mailboxes);
+    }
+  }
+}
+
+template <class Tile>
+__global__ void __maxnreg__(kRegisters) polled_gemvs(const __grid_constant__ ChainPlan chain) {
+  const int warp = warp_id();
+  const int count = item_count(chain);
+  prepare_block<Tile>(chain, warp, count);
+  release_next_kernel();
+  if (warp == kWarps - 1) return produce(chain, count);
+  await_previous_kernel();
+  warp < kMultipliers ? multiply<Tile>(chain, warp) : help<Tile>(chain, warp - kMultipliers);
+}
+
+}  // namespace polled
+
+bool can_poll(std::span<const Link> links, const Capabilities& device) {
+  return can_chain(links, device) &&
+         with_format<bool>(links.front().gemv.weights.encoding, "weights.encoding", [&]<Tiled F>(F) {
+           return polled::plan_of<TileProduct<F::kEncoding>>(links, device).has_value();
+         });
+}
+
+template <Encoding kEncoding>
+ABBA_PER_FORMAT void run_polled_chain(std::span<const Link> links, const Capabilities& device,
+                                      std::byte* workspace, Queue queue) {
+  using Tile = TileProduct<kEncoding>;
+  polled::Plan plan = polled::plan_of<Tile>(links, device).value();
+  plan.chain.workspace = reinterpret_cast<polled::Workspace*>(workspace);
+  launch(polled::polled_gemvs<Tile>,
+         {dim3(device.multiprocessors), polled::kThreads, plan.shared_bytes}, queue, plan.chain);
+}
+
+void run_polled_chain(std::span<const Link> links, const Capabilities& device, std::byte* workspace,
+                      Queue queue) {
+  for (const Link& link : links) {
+    if (link.norm) check(*link.norm);
+    check(link.gemv, Order::tiles);
+  }
+  require(can_poll(links, device), "links", "cannot run as a polled chain on this device");
+  require(workspace != nullptr && is_aligned(workspace), "workspace",
+          "is null or not 16-byte aligned");
+  with_format(links.front().gemv.weights.encoding, "weights.encoding", [&]<Tiled F>(F) {
+    run_polled_chain<F::kEncoding>(links, device, workspace, queue);
+  });
+}
+
+}  // namespace abba::cuda

@@ -1,0 +1,137 @@
+#pragma once
+
+// The block's list of items, and the warp that keeps their weights coming.
+
+#include "kernels/chain/polled/block.cuh"
+
+namespace abba::cuda::polled {
+
+__device__ inline int item_count(const ChainPlan& chain) {
+  int count = 0;
+#pragma unroll
+  for (const LinkPlan& link : chain.links) count += Share(link).items(link);
+  return count;
+}
+
+// After a norm all of x is there, and items go output by output, so that the first outputs are ready
+// early. Otherwise they go chunk by chunk, so that the last part of x to be made is needed last.
+template <class Tile>
+__device__ void list_item(const ChainPlan& chain, unsigned number) {
+  int index = 0;
+  unsigned within = number;
+#pragma unroll
+  for (int i = 0; i + 1 < kMaxLinks; ++i) {
+    const unsigned count = Share(chain.links[i]).items(chain.links[i]);
+    if (index != i || within < count) continue;
+    within -= count;
+    ++index;
+  }
+  const LinkPlan& link = chain.links[index];
+  const Share share(link);
+  const unsigned inner = link.has_norm ? link.chunks : share.outputs << link.gated;
+  const unsigned chunk = link.has_norm ? within % inner : within / inner;
+  const unsigned slot = link.has_norm ? within / inner : within % inner;
+  const unsigned output = slot >> link.gated;
+  const int64_t tile = share.first_tile + output * gridDim.x;
+  const unsigned stage = number % chain.stages;
+  constexpr unsigned kBytes = kChunkBytes<Tile>;
+  constexpr unsigned kFloat = sizeof(float);
+  constexpr unsigned kBarrier = sizeof(uint64_t);
+  item_at(number) = {
+      .data = {chain.ring_at + stage * kBytes, link.x_at + chunk * kChunk * Tile::kWeights * 2,
+               link.x_sums_at + chunk * kChunk * kFloat,
+               link.sums_at + (slot * link.chunks + chunk) * tile::kRows * kFloat},
+      .signals = {stage * 2 * kBarrier, number / chain.stages, link.ready_at + chunk * kBarrier,
+                  link.summed_at + output * kBarrier},
+      .source = link.matrices[slot & link.gated] + tile * link.row_bytes + chunk * kBytes,
+      .bytes = min(kBytes, link.row_bytes - chunk * kBytes)};
+}
+
+__device__ inline StageBarriers& stage_of(const Item::Signals& signals) {
+  return *in_shared<StageBarriers>(signals.stage);
+}
+
+__device__ inline void request(const Item& item) {
+  uint64_t* full = &stage_of(item.signals).full;
+  expect_bytes(full, item.bytes);
+  bulk_copy(in_shared<std::byte>(item.data.weights), item.source, item.bytes, full);
+}
+
+// A warp makes barriers one at a time, so all the warps share that work. Each of the first requests
+// needs only its own warp's, and goes out before the rest is done.
+template <class Tile>
+__device__ void prepare_block(const ChainPlan& chain, int warp, int count) {
+  static_assert(kWindow <= kWarps && kWarps % kMaxLinks == 0);
+  for (int number = lane_id() * kWarps + warp; number < count; number += kThreads) {
+    list_item<Tile>(chain, number);
+  }
+  if (lane_id() == 0) {
+    for (int stage = warp; stage < chain.stages; stage += kWarps) {
+      init_counting_barrier(&header().stages[stage].empty, 1);
+      init_counting_barrier(&header().stages[stage].full, 1);
+    }
+    show_barriers_to_copies();
+    if (warp < min(kWindow, count)) request(item_at(warp));
+
+    const LinkPlan& link = chain.links[warp % kMaxLinks];
+    for (int i = warp / kMaxLinks; i < link.chunks; i += kWarps / kMaxLinks) {
+      init_counting_barrier(in_shared<uint64_t>(link.ready_at) + i, 1);
+    }
+    for (int i = warp / kMaxLinks; i < Share(link).outputs; i += kWarps / kMaxLinks) {
+      init_counting_barrier(in_shared<uint64_t>(link.summed_at) + i, link.chunks << link.gated);
+    }
+    if (warp < kMaxLinks) init_counting_barrier(&header().normed[warp], kMultipliers);
+    if (warp == kMaxLinks) init_counting_barrier(&header().has_mailboxes, 1);
+  }
+  __syncthreads();
+}
+
+// While the ring is full, goes on asking the L2 for items before `end`, at about the memory's rate.
+// Returns the first that it has not asked for.
+__device__ inline int prefetch_while_full(const Item::Signals& awaited, int next, int end) {
+  constexpr int kItems = 2;
+  constexpr unsigned kCycles = 600;
+  constexpr unsigned kNapNanoseconds = 100;
+  const auto now = [] { return __shfl_sync(kAllLanes, static_cast<unsigned>(clock()), 0); };
+  for (unsigned last = now(); next < end;) {
+    if (__all_sync(kAllLanes, has_phase_ended(&stage_of(awaited).empty, awaited.phase - 1))) break;
+    if (now() - last < kCycles) {
+      __nanosleep(kNapNanoseconds);
+      continue;
+    }
+    if (const int mine = next + lane_id(); mine < min(next + kItems, end)) {
+      bulk_prefetch(item_at(mine).source, item_at(mine).bytes);
+    }
+    last += kCycles;
+    next = min(next + kItems, end);
+  }
+  return next;
+}
+
+// Several lanes request at once. One thread among busy multipliers gets too few turns to keep up.
+__device__ inline void produce(const ChainPlan& chain, int count) {
+  constexpr int kBatch = 4;
+  constexpr int kLookahead = 48;
+  if (blockIdx.x < chain.count && chain.links[blockIdx.x].has_norm && lane_id() == 0) {
+    const LinkPlan& link = chain.links[blockIdx.x];
+    for (const float* weight : {link.norm.weight, link.norm.branch_weight}) {
+      if (weight != nullptr) bulk_prefetch(weight, link.cols * sizeof(float));
+    }
+  }
+  int prefetched = 0;
+  for (int first = kWindow; first < count; first += kBatch) {
+    const int last = min(first + kBatch, count) - 1;
+    const int number = min(first + lane_id(), last);
+    const Item item = item_at(number);
+    const Item::Signals earlier = item_at(number - kWindow).signals;
+    await_phase(&stage_of(earlier).full, earlier.phase);
+    prefetched =
+        prefetch_while_full(item.signals, max(prefetched, first), min(count, first + kLookahead));
+    await_phase(&stage_of(item.signals).empty, item.signals.phase - 1);
+    __syncwarp();
+    if (first + lane_id() <= last) request(item);
+    __syncwarp();
+  }
+}
+
+}  // namespace abba::cuda::polled
