@@ -1,6 +1,6 @@
-// The chain for any links: a block an SM. For each link a block waits for all others to finish the last one, puts
-// x in shared memory (working out the norm if there is one), multiplies its items and writes its
-// outputs. Meanwhile the rings keep filling.
+// The chain for any links: a block an SM. For each link a block waits for all others to finish the
+// last one, puts x in shared memory (working out the norm if there is one), multiplies its items
+// and writes its outputs. Meanwhile the rings keep filling.
 
 #include "kernels/chain/ring.cuh"
 #include "kernels/common/grid_barrier.cuh"

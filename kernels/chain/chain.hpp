@@ -34,8 +34,8 @@ bool can_chain(std::span<const Link> links, const Capabilities& device);
 // needs every SM of the device at once: it traps rather than wait for ever for a block.
 void run_chain(std::span<const Link> links, uint64_t* arrivals, Queue queue);
 
-// A faster chain with the same bits, for links that each read what the one before wrote, as those of
-// a layer do. `workspace` is kChainWorkspaceBytes, zeroed once, and then belongs to one queue's
+// A faster chain with the same bits, for links that each read what the one before wrote, as those
+// of a layer do. `workspace` is kChainWorkspaceBytes, zeroed once, and then belongs to one queue's
 // chains. It too needs every SM at once.
 bool can_poll(std::span<const Link> links, const Capabilities& device);
 void run_polled_chain(std::span<const Link> links, const Capabilities& device, std::byte* workspace,

@@ -15,7 +15,9 @@ __device__ inline uint32_t shared_address(const void* pointer) {
 
 // Each phase of the barrier ends after `arrivals`, and after the bytes that they expected.
 __device__ inline void init_counting_barrier(uint64_t* barrier, int arrivals) {
-  asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(shared_address(barrier)), "r"(arrivals) : "memory");
+  asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(shared_address(barrier)),
+               "r"(arrivals)
+               : "memory");
 }
 
 __device__ inline void show_barriers_to_copies() {
@@ -24,7 +26,8 @@ __device__ inline void show_barriers_to_copies() {
 
 // It releases this thread's writes to whoever sees the phase end.
 __device__ inline void arrive(uint64_t* barrier) {
-  asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(shared_address(barrier)) : "memory");
+  asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(shared_address(barrier))
+               : "memory");
 }
 
 __device__ inline void expect_bytes(uint64_t* barrier, int bytes) {

@@ -37,12 +37,16 @@ Stream make_stream() {
 class CudaDevice final : public Device {
  public:
   CudaDevice(const cudaDeviceProp& properties, int architecture, bool under_mps)
- : properties_(properties), architecture_(architecture), under_mps_(under_mps) {}
+      : properties_(properties), architecture_(architecture), under_mps_(under_mps) {}
 
   std::string name() const override { return properties_.name; }
   Capabilities capabilities() const override {
-    return {Backend::cuda, architecture_, properties_.multiProcessorCount,
-            static_cast<int>(properties_.sharedMemPerBlockOptin), false, under_mps_};
+    return {Backend::cuda,
+            architecture_,
+            properties_.multiProcessorCount,
+            static_cast<int>(properties_.sharedMemPerBlockOptin),
+            false,
+            under_mps_};
   }
   Queue queue() const override { return {stream_.get()}; }
   int64_t free_bytes() const override {

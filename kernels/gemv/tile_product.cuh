@@ -68,8 +68,8 @@ __device__ Sums code_sums_of_one_row(const Codes& codes, const typename Tile::X&
   return kept;
 }
 
-// Scales them, and writes the chunk's 16 sums. Four lanes hold a row's four pairs: the even ones add
-// up the upper row's in order, and the odd ones the lower row's.
+// Scales them, and writes the chunk's 16 sums. Four lanes hold a row's four pairs: the even ones
+// add up the upper row's in order, and the odd ones the lower row's.
 template <class Tile>
 __device__ void store_chunk_of_one_row(const Sums& sums, const typename Tile::Scales (&scales)[2],
                                        const Sums& x_sums, float* out) {

@@ -113,8 +113,13 @@ Finding check_layer(Device& device, Layer& layer) {
   const Buffer workspace = device.upload(std::vector<std::byte>(kChainWorkspaceBytes));
   const Queue queue{device.queue().stream, true};
   // The polled ones use each side of the workspace after it has been cleared.
-  for (const auto& [length, polled] : {std::pair<size_t, bool>{4, false}, {3, false}, {1, false},
-                                      {4, true}, {3, true}, {2, true}, {4, true}}) {
+  for (const auto& [length, polled] : {std::pair<size_t, bool>{4, false},
+                                       {3, false},
+                                       {1, false},
+                                       {4, true},
+                                       {3, true},
+                                       {2, true},
+                                       {4, true}}) {
     const std::vector<std::byte> got = layer.after([&, length = length, polled = polled] {
       for (std::span<const Link> rest = layer.links; !rest.empty();) {
         const auto chain = rest.first(std::min(length, rest.size()));
@@ -140,7 +145,7 @@ void check_chains(Checker& checker, Encoding encoding) {
   if (checker.device().capabilities().backend != Backend::cuda) return;
   for (const LayerShape& shape : {LayerShape{384, 2432, true, Scalar::f32},
                                   LayerShape{kMaxChainedNorm, 1152, false, Scalar::bf16},
- LayerShape{4352, 4992, true, Scalar::f32}}) {
+                                  LayerShape{4352, 4992, true, Scalar::f32}}) {
     Layer layer(checker.device(), encoding, shape);
     if (!cuda::can_chain(layer.links, checker.device().capabilities())) continue;
     checker.record("chain", std::string(describe(encoding).name),

@@ -33,7 +33,8 @@ __device__ void fetch_chunk(const LinkPlan& link, const void* source, int chunk)
   };
   typename Tile::X x;
   if constexpr (kByMailbox) {
-    receive(x, [&](int) { return present; }, address);
+    receive(
+        x, [&](int) { return present; }, address);
   } else {
 #pragma unroll
     for (int j = 0; j < Tile::kXLoads; ++j) {
@@ -45,8 +46,9 @@ __device__ void fetch_chunk(const LinkPlan& link, const void* source, int chunk)
   finish_chunk<Tile>(link, chunk, x);
 }
 
-// The norm, by the multipliers, with the bits of the 1,024-leaf tree. A thread has two octets, which
-// are zeros past the row's end. Every block waits for it, so its types are fixed where they can be.
+// The norm, by the multipliers, with the bits of the 1,024-leaf tree. A thread has two octets,
+// which are zeros past the row's end. Every block waits for it, so its types are fixed where they
+// can be.
 class BlockNorm {
  public:
   __device__ explicit BlockNorm(const LinkPlan& link) : link_(link), norm_(link.norm) {}
@@ -131,7 +133,8 @@ class BlockNorm {
         words, [&](int i) { return col_of(i / 2) < link_.cols; },
         [&](int i) { return mailbox + (i / 2 * 2 * kNormThreads + i % 2) * sizeof(uint4); });
 #pragma unroll
-    for (int i = 0; i < kFold; ++i) values[i] = unpack({words[2 * i], words[2 * i + 1]}, Scalar::f32);
+    for (int i = 0; i < kFold; ++i)
+      values[i] = unpack({words[2 * i], words[2 * i + 1]}, Scalar::f32);
   }
 
   __device__ float inverse_of(const Octets& values, float* warp_sums) const {

@@ -1,6 +1,7 @@
-// The polled chain: a block an SM, and no barrier between blocks. Each result is posted to a mailbox
-// as soon as it is summed, and its readers poll the data itself, so a GEMV that follows another
-// starts on the first chunks of x while the last are still being made. The warps have three roles:
+// The polled chain: a block an SM, and no barrier between blocks. Each result is posted to a
+// mailbox as soon as it is summed, and its readers poll the data itself, so a GEMV that follows
+// another starts on the first chunks of x while the last are still being made. The warps have three
+// roles:
 //
 //   producer     keeps the ring of weights full (producer.cuh)
 //   multipliers  work out the norms, and multiply items
@@ -40,7 +41,8 @@ __device__ void multiply_items(const LinkPlan& link, int& number, int end) {
     typename Tile::Scales scales[2] = {};
 #pragma unroll
     for (int i = 0; i < 2; ++i) {
-      if ((lane_block() + i) * Tile::kBytes < item.bytes) scales[i] = tiles.scales(lane_block() + i);
+      if ((lane_block() + i) * Tile::kBytes < item.bytes)
+        scales[i] = tiles.scales(lane_block() + i);
     }
     const Sums sums = code_sums_of_one_row<Tile>([&](int block) { return tiles.codes(block); }, x);
 
@@ -82,8 +84,8 @@ template <class Tile>
 __device__ void finish_output(const LinkPlan& link, int output, int tile, std::byte* mailboxes) {
   constexpr int kInFlight = 9;
   const int slot = (output << link.gated) + (lane_id() / tile::kRows & link.gated);
-  const float* parts = in_shared<float>(link.sums_at) + slot * link.chunks * tile::kRows +
-                       lane_id() % tile::kRows;
+  const float* parts =
+      in_shared<float>(link.sums_at) + slot * link.chunks * tile::kRows + lane_id() % tile::kRows;
   const int row = tile * tile::kRows + lane_id() % tile::kRows;
   const bool stores = lane_id() < tile::kRows && row < link.rows;
   std::byte* mailbox = mailboxes + link.y_mailbox + row * size_of(link.y_type);
@@ -147,7 +149,8 @@ __device__ void help(const ChainPlan& chain, int helper) {
       }
     }
 
-    // If the next link reads this one directly, the fetchers go on to it, once some of its x is due.
+    // If the next link reads this one directly, the fetchers go on to it, once some of its x is
+    // due.
     const bool split = index + 1 < chain.count && !chain.links[index + 1].has_norm;
     if (split && helper < kFetchers) {
       await_phase(in_shared<uint64_t>(link.summed_at) + min(1, share.outputs - 1));
@@ -177,9 +180,10 @@ __global__ void __maxnreg__(kRegisters) polled_gemvs(const __grid_constant__ Cha
 
 bool can_poll(std::span<const Link> links, const Capabilities& device) {
   return can_chain(links, device) &&
-         with_format<bool>(links.front().gemv.weights.encoding, "weights.encoding", [&]<Tiled F>(F) {
-           return polled::plan_of<TileProduct<F::kEncoding>>(links, device).has_value();
-         });
+         with_format<bool>(
+             links.front().gemv.weights.encoding, "weights.encoding", [&]<Tiled F>(F) {
+               return polled::plan_of<TileProduct<F::kEncoding>>(links, device).has_value();
+             });
 }
 
 template <Encoding kEncoding>
@@ -201,9 +205,8 @@ void run_polled_chain(std::span<const Link> links, const Capabilities& device, s
   require(can_poll(links, device), "links", "cannot run as a polled chain on this device");
   require(workspace != nullptr && is_aligned(workspace), "workspace",
           "is null or not 16-byte aligned");
-  with_format(links.front().gemv.weights.encoding, "weights.encoding", [&]<Tiled F>(F) {
-    run_polled_chain<F::kEncoding>(links, device, workspace, queue);
-  });
+  with_format(links.front().gemv.weights.encoding, "weights.encoding",
+              [&]<Tiled F>(F) { run_polled_chain<F::kEncoding>(links, device, workspace, queue); });
 }
 
 }  // namespace abba::cuda

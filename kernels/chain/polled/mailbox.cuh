@@ -58,8 +58,8 @@ __device__ inline bool has_arrived(const uint4& words) {
   return min(min(words.x, words.y), min(words.z, words.w)) != 0;
 }
 
-// A whole warp waits for the 16 bytes at each `address(i)`, and asks again only for what is missing.
-// It gets zeros where not `exists(i)`, and traps rather than wait for ever for a block.
+// A whole warp waits for the 16 bytes at each `address(i)`, and asks again only for what is
+// missing. It gets zeros where not `exists(i)`, and traps rather than wait for ever for a block.
 template <int kCount, class Exists, class Address>
 __device__ void receive(uint4 (&words)[kCount], const Exists& exists, const Address& address) {
   constexpr int kMostPolls = 1 << 25;  // many seconds

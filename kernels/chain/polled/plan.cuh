@@ -4,9 +4,9 @@
 //
 // The kernel has no barrier between blocks, so ordinary memory is ordered only by what depends on
 // what. Each output of a link depends on every output of the one before, and so comes after every
-// read that those made. That lets a link overwrite what earlier ones read, and links two apart share
-// their shared memory. What a link reads of an earlier one's comes by mailbox, and of two writes to
-// one place the first is dropped.
+// read that those made. That lets a link overwrite what earlier ones read, and links two apart
+// share their shared memory. What a link reads of an earlier one's comes by mailbox, and of two
+// writes to one place the first is dropped.
 
 #include <vector>
 
@@ -142,7 +142,9 @@ int64_t lay_out(ChainPlan& chain) {
   const auto outputs = [](const LinkPlan& link) -> int64_t {
     return link.fewest_outputs + (link.extra_outputs > 0 ? 1 : 0);
   };
-  const auto items = [&](const LinkPlan& link) { return outputs(link) * link.chunks << link.gated; };
+  const auto items = [&](const LinkPlan& link) {
+    return outputs(link) * link.chunks << link.gated;
+  };
   int64_t all_items = 0;
   for (const LinkPlan& link : chain.links) all_items += items(link);
   Space space;

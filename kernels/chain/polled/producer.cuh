@@ -13,8 +13,9 @@ __device__ inline int item_count(const ChainPlan& chain) {
   return count;
 }
 
-// After a norm all of x is there, and items go output by output, so that the first outputs are ready
-// early. Otherwise they go chunk by chunk, so that the last part of x to be made is needed last.
+// After a norm all of x is there, and items go output by output, so that the first outputs are
+// ready early. Otherwise they go chunk by chunk, so that the last part of x to be made is needed
+// last.
 template <class Tile>
 __device__ void list_item(const ChainPlan& chain, unsigned number) {
   int index = 0;
