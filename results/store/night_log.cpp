@@ -18,6 +18,38 @@ constexpr const char* kEarlierCells = R"sql(
     JOIN night_cells c ON c.run_id = n.run_id AND c.cell = this.cell
       AND (c.gpu IS this.gpu OR (c.gpu != this.gpu AND 'any' IN (c.gpu, this.gpu))))sql";
 
+struct EarlierTune : PastTune {
+  bool judged = false;
+
+  ABBA_FIELDS(run, uid, commit, dirty, judged)
+};
+
+// The cell's complete tunes of earlier nights, oldest first. An undecided comparison is no verdict,
+// even where it was allowed to pass.
+std::vector<EarlierTune> earlier_tunes(Database& database, const NightCell& cell) {
+  return select<EarlierTune>(database,
+                             fmt::format(R"sql(
+      SELECT t.id AS run, t.uid, e.git_commit AS "commit", e.dirty,
+             iif(m.id IS NULL, c.state = 'complete',
+                 coalesce(m.fault, '') IN ('', 'slower', 'changes-bits', 'wrong')
+                 AND (m.verdict = 'slower' OR m.low >= 1 / (1 + m.threshold))) AS judged
+      FROM {}
+      JOIN runs t ON t.id = c.tune_run_id AND t.state = 'complete'
+      JOIN cells e ON e.run_id = t.id
+      LEFT JOIN night_comparisons k ON k.night_cell_id = c.id AND k.against = 'last-night'
+      LEFT JOIN comparisons m ON m.id = k.comparison_id
+      ORDER BY r.started, r.id)sql",
+                                         kEarlierCells),
+                             {cell.id});
+}
+
+std::optional<PastTune> with_plan(Database& database, const PastTune* found) {
+  if (found == nullptr) return std::nullopt;
+  PastTune tune = *found;
+  tune.plan = tuned_plan(database, tune.run);
+  return tune;
+}
+
 // Empty if the step is complete.
 std::string failure_of(const std::vector<RunRow>& attempts, const std::string& why_unfinished) {
   if (attempts.empty()) return why_unfinished;
@@ -79,18 +111,21 @@ std::vector<NightCell> NightLog::unfinished_cells() {
 }
 
 std::optional<PastTune> NightLog::past_tune(const NightCell& cell, const std::string& commit) {
-  const Json found = database_.query(fmt::format(R"sql(
-      SELECT t.id, t.uid, e.git_commit, e.dirty FROM {}
-      JOIN runs t ON t.id = c.tune_run_id AND t.state = 'complete'
-      JOIN cells e ON e.run_id = t.id
-      WHERE ?2 IS NULL OR (e.git_commit = ?2 AND e.dirty IS NOT TRUE)
-      ORDER BY r.started DESC, r.id DESC LIMIT 1)sql",
-                                                 kEarlierCells),
-                                     {cell.id, commit});
-  if (found.empty()) return std::nullopt;
-  const Json& tune = found[0];
-  return PastTune{tune["id"], tune["uid"], text_or_empty(tune["git_commit"]), tune["dirty"] == true,
-                  tuned_plan(database_, tune["id"])};
+  const std::vector<EarlierTune> tunes = earlier_tunes(database_, cell);
+  const PastTune* last = nullptr;
+  for (const EarlierTune& tune : tunes) {
+    if (commit.empty() || (tune.commit == commit && !tune.dirty)) last = &tune;
+  }
+  return with_plan(database_, last);
+}
+
+std::optional<PastTune> NightLog::last_judged_tune(const NightCell& cell) {
+  const std::vector<EarlierTune> tunes = earlier_tunes(database_, cell);
+  const PastTune* base = nullptr;
+  for (const EarlierTune& tune : tunes) {
+    if (tune.judged || base == nullptr || !base->can_be_rebuilt()) base = &tune;
+  }
+  return with_plan(database_, base);
 }
 
 sdk::Plan NightLog::reference_plan(const NightCell& cell) {

@@ -65,6 +65,8 @@ struct PastTune {
   std::string uid, commit;
   bool dirty = false;
   sdk::Plan plan;
+
+  bool can_be_rebuilt() const { return !commit.empty() && !dirty; }
 };
 
 class NightLog {
@@ -78,6 +80,9 @@ class NightLog {
 
   // The cell's tune on the last night of this name that has one, or on the last at `commit`.
   std::optional<PastTune> past_tune(const NightCell& cell, const std::string& commit = "");
+  // The cell's tune on the last night that got a verdict, or needed none. A night that got none
+  // cannot stand in for its base, or what it lost would never be found.
+  std::optional<PastTune> last_judged_tune(const NightCell& cell);
   // What the same reference ran when it was last measured on this cell; empty if it never was.
   sdk::Plan reference_plan(const NightCell& cell);
 

@@ -57,6 +57,28 @@ TEST_F(Night, AChosenVariantThatSlowsIsARegressionThoughTheTunerLeavesIt) {
   EXPECT_THAT(findings_of(night(1)), ElementsAre("regression against reference"));
 }
 
+TEST_F(Night, ACommitWithoutAVerdictDoesNotBecomeTheBase) {
+  const std::string good = commit(engine());
+  write_night({{"ref", "HEAD"}});
+  night(0);
+
+  commit(engine(1.2));
+  write_night({{"ref", "HEAD"}, {"last_night", {{"worker", "exit 5"}}}});
+  EXPECT_THAT(findings_of(night(3)), IsEmpty());
+
+  write_night({{"ref", "HEAD"}, {"last_night", {{"worker", simulator(engine(1.2), "same.json")}}}});
+  night(0);
+  // As if that night had been allowed to pass undecided.
+  query("UPDATE comparisons SET verdict = 'inconclusive', low = 0.9 WHERE purpose = 'compare'");
+
+  const std::string slower = commit(engine(1.2));
+  write_night({{"ref", "HEAD"}});
+  const Json report = night(1);
+  EXPECT_EQ(report["findings"][0]["kind"], "regression");
+  EXPECT_EQ(report["findings"][0]["from_commit"], good);
+  EXPECT_EQ(night(0)["cells"][0]["comparisons"][0]["from_commit"], slower);
+}
+
 TEST_F(Night, RefreshesTheDashboard) {
   const std::string worker = simulator(engine());
   write_night({{"worker", worker}});

@@ -57,16 +57,22 @@ Rival Planner::last_night(results::NightLog& log, const results::NightCell& cell
   const auto without = [](const char* why) { return Rival{{Against::kLastNight, why}}; };
   const std::optional<results::PastTune> last = log.past_tune(cell);
   if (!last) return without("no earlier night tuned this cell");
-  if (!file_.last_night) {
-    if (file_.tonight.ref.empty()) {
-      return without(R"(there is no way to start last night's worker; set "ref" or "last_night")");
-    }
-    if (last->commit.empty() || last->dirty) {
-      return without("last night's worker was not built from a commit");
-    }
+  if (file_.last_night) {
+    Rival rival = rival_from(Against::kLastNight, *file_.last_night);
+    rival.plan = last->plan;
+    return rival;
   }
-  Rival rival = rival_from(Against::kLastNight, file_.last_night.value_or(Origin{last->commit}));
-  rival.plan = last->plan;
+  if (file_.tonight.ref.empty()) {
+    return without(R"(there is no way to start last night's worker; set "ref" or "last_night")");
+  }
+  const results::PastTune base = log.last_judged_tune(cell).value_or(*last);
+  if (!base.can_be_rebuilt()) return without("last night's worker was not built from a commit");
+  if (base.run != last->run) {
+    host_.say(fmt::format("cell {}: last night got no verdict, so its base {:.12} stands in for it",
+                          cell.position, base.commit));
+  }
+  Rival rival = rival_from(Against::kLastNight, Origin{base.commit});
+  rival.plan = base.plan;
   return rival;
 }
 
