@@ -1,4 +1,5 @@
 #include "dashboards/data.hpp"
+#include "results/reports/json.hpp"
 #include "results/reports/run_report.hpp"
 
 namespace abba::dashboards {
@@ -23,7 +24,11 @@ DataScript run_data(results::Database& database, const results::ListedRun& run,
   script.add(results::head_rows(database, run.id));
   // A whole report is more than a page shows, and too much for the runs that each night adds.
   switch (run.kind) {
-    case RunKind::kTune: script.add(results::tune_rows(database, run.id)); break;
+    case RunKind::kTune:
+      script.add(results::tune_rows(database, run.id));
+      script.add("step",
+                 json_of(results::read_step(database, results::first_cell(database, run.id))));
+      break;
     case RunKind::kCompare: script.add("report", comparison_of(database, run.id)); break;
     case RunKind::kImport: script.add(results::import_rows(database, run.id)); break;
     case RunKind::kNightly: break;  // The summary holds it.

@@ -14,7 +14,7 @@ using results::ProfileReport;
 void print_sites(const ProfileReport& profile) {
   std::vector<Row> rows{{"site", "launches", "time", "share", "floor", "roofline", "gaps before",
                          "occupancy", "at most", "limiter"}};
-  for (const ProfiledSite& site : profile.sites) {
+  for (const ProfiledSite& site : profile.step.sites) {
     const bool streams = site.bytes != 0;
     rows.push_back({text(site.site), text(site.launches), duration(site.seconds),
                     percent(site.share, 1), streams ? duration(site.floor_seconds) : kUnknown,
@@ -26,17 +26,18 @@ void print_sites(const ProfileReport& profile) {
 }
 
 void print_totals(const ProfileReport& profile) {
-  std::string line = "The profiled step took " + duration(profile.step_seconds);
-  if (profile.gap_seconds) {
-    line += fmt::format(", {} of it between launches", duration(profile.gap_seconds));
+  std::string line = "The profiled step took " + duration(profile.step.step_seconds);
+  if (profile.step.gap_seconds) {
+    line += fmt::format(", {} of it between launches", duration(profile.step.gap_seconds));
   }
-  if (profile.floor_seconds) line += "; its floor is " + duration(profile.floor_seconds);
-  if (profile.step_seconds) print_line(line + ".");
+  if (profile.step.floor_seconds) line += "; its floor is " + duration(profile.step.floor_seconds);
+  if (profile.step.step_seconds) print_line(line + ".");
   if (profile.tokens_per_second) {
     print_line("Without the profiler: " +
                throughput(*profile.tokens_per_second, profile.roofline_fraction) + ".");
   }
   if (!profile.spoiled.empty()) print_line("That run was spoiled: " + profile.spoiled);
+  print_contradictions(profile.step);
   print_line();
 }
 
@@ -98,11 +99,12 @@ void print_program(const ProfileReport& profile, std::optional<double> program_s
   print_line("Command: " + results::to_text(profile.command));
   print_line();
   std::vector<Row> ranges{{"NVTX range", "launches", "time", "share", "occupancy at most"}};
-  for (const ProfiledSite* range : longest(profile.sites, &ProfiledSite::seconds)) {
+  for (const ProfiledSite* range : longest(profile.step.sites, &ProfiledSite::seconds)) {
     ranges.push_back({nvtx_range(range->site), text(range->launches), duration(range->seconds),
                       percent(range->share, 1), percent(range->theoretical_occupancy)});
   }
-  print_section(fmt::format("{} of {} ranges:", ranges.size() - 1, profile.sites.size()), ranges);
+  print_section(fmt::format("{} of {} ranges:", ranges.size() - 1, profile.step.sites.size()),
+                ranges);
 
   std::vector<Row> rows{{"NVTX range", "launches", "time", "each", "grid", "block", "registers",
                          "shared", "occupancy at most", "limiter", "kernel"}};
@@ -116,12 +118,17 @@ void print_program(const ProfileReport& profile, std::optional<double> program_s
   print_section(fmt::format("{} of {} kernels; --json has all, with their whole names:",
                             rows.size() - 1, profile.kernels.size()),
                 rows);
-  print_line(fmt::format("The kernels took {}, and the program {}.", duration(profile.step_seconds),
-                         duration(program_seconds)));
+  print_line(fmt::format("The kernels took {}, and the program {}.",
+                         duration(profile.step.step_seconds), duration(program_seconds)));
   if (!profile.spoiled.empty()) print_line("Incomplete: " + profile.spoiled);
 }
 
 }  // namespace
+
+void print_contradictions(const results::StepProfile& step) {
+  for (const std::string& why : step.contradictions)
+    print_line("The profile is in doubt: " + why + ".");
+}
 
 void print_details(const ProfileReport& profile, const results::RunReport& run) {
   if (!profile.command.empty()) return print_program(profile, run.worker_seconds);

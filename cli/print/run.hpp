@@ -14,6 +14,8 @@ void print_details(const results::CompareReport& report, const results::RunRepor
 void print_details(const results::ProfileReport& profile, const results::RunReport& run);
 void print_details(const results::NightReport& night, const results::RunReport& run);
 
+void print_contradictions(const results::StepProfile& step);
+
 // Takes the first kernel's reason for having no counters, if any has one.
 void print_missing_counters(const std::string& why);
 template <class Kernel>

@@ -74,6 +74,7 @@ void print_plan(const sdk::Plan& plan, const results::TuneReport& tune) {
 void print_details(const results::TuneReport& tune, const results::RunReport& run) {
   print_trials(tune.trials);
   print_missing_counters(tune.kernels);
+  if (tune.step) print_contradictions(*tune.step);
   print_class_winners(tune.class_winners);
   print_questions(tune.questions);
   if (tune.plan) return print_plan(*tune.plan, tune);

@@ -3,9 +3,9 @@
 
 const MOST_RANKED = 20;
 
-// Sites are {site, seconds, floor_seconds}.
-function stepSection(allSites, remark) {
-  const sites = allSites.filter((site) => site.seconds > 0).sort((a, b) => b.seconds - a.seconds);
+// A step's `sites` are {site, seconds, floor_seconds}.
+function stepSection(step, remark) {
+  const sites = step.sites.filter((site) => site.seconds > 0).sort((a, b) => b.seconds - a.seconds);
   if (!sites.length) return null;
   const name = (site) => site.site ?? 'outside any site';
   const bars = (key) => sites.filter((site) => site[key] > 0).map((site) => ({
@@ -19,6 +19,7 @@ function stepSection(allSites, remark) {
     note(`Kernels take ${duration(sum(sites, (site) => site.seconds))} a step`,
       floor ? `; moving their bytes at the measured bandwidth, the floor, would take ${duration(floor)}. ` : '. ',
       remark),
+    step.contradictions.map((why) => h('div.banner', `The profile is in doubt: ${why}.`)),
     chart('Time and floor by site', {
       type: 'bar',
       labels: sites.map(name),

@@ -10,7 +10,7 @@ function profileView(run, { report }) {
       ['Of the roofline', percent(report.roofline_fraction, 1)],
       ['A profiled step', duration(report.step_seconds)],
       ['Gaps between kernels', duration(report.gap_seconds)]),
-    stepSection(report.sites, ''),
+    stepSection(report, ''),
     report.sites.length > 0 && section('sites', 'Sites', table([
       ['Site', (row) => row.site ?? 'outside any site'],
       ['Launches', (row) => row.launches, 'number'],

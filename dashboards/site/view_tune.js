@@ -33,8 +33,7 @@ function occupancyOf(kernels, key) {
   return measured.length ? 1e-6 * sum(measured, (kernel) => weight(kernel) * kernel[key]) / sum(measured, weight) : null;
 }
 
-// The sites, each with its `trials` from the fastest, and the `kernels` of its `root` variant. If
-// the tune ended before it had profiled that one, they are those of a `standIn`.
+// The sites, each with its `trials` from the fastest, and the `root` variant that they are stated against.
 function sitesOf(data, occupancyKey) {
   const trialsBySite = groupBy(data.trials, (trial) => trial.site);
   const kernelsBySite = groupBy(data.kernels, (kernel) => kernel.site);
@@ -55,9 +54,7 @@ function sitesOf(data, occupancyKey) {
       });
     }
     trials.sort((a, b) => b.chosen - a.chosen || (b.gain?.estimate ?? 0) - (a.gain?.estimate ?? 0));
-    const standIn = !site.idle && !kernels.has(root) && trials[0]?.against &&
-      trials.find(({ variant }) => kernels.has(variant))?.variant;
-    return { ...site, root, trials, standIn, kernels: site.idle ? [] : kernels.get(standIn || root) ?? [] };
+    return { ...site, root, trials };
   });
 }
 
@@ -140,15 +137,10 @@ async function tuneProxies(run, sites, occupancyTitle) {
   });
 }
 
-function tuneStep(sites, bandwidth) {
-  const chains = groupBy(sites.flatMap((site) => site.kernels), (kernel) => kernel.chain);
-  const standIns = sites.filter((site) => site.standIn).map(({ site, standIn }) => `${site} as ${standIn}`);
-  return stepSection([...chains].map(([site, kernels]) => ({
-    site,
-    seconds: 1e-9 * sum(kernels, (kernel) => kernel.nanoseconds),
-    floor_seconds: (bandwidth && sum(kernels, (kernel) => kernel.bytes) / bandwidth) || null,
-  })), ['From the profiles of the chosen variants, which run apart from the timing. ',
-    standIns.length > 0 && h('strong', `Some were not profiled, so this shows ${standIns.join(', ')}.`)]);
+function tuneStep(data) {
+  if (data.step) return stepSection(data.step, 'From one profile of the tuned plan, which ran apart from the timing.');
+  return data.kernels.length > 0 && data.tunings.length > 0 && section('step', 'The step’s time by site',
+    note('The tuned plan was not profiled as a whole; ', code('abba profile --plan'), ' does that.'));
 }
 
 async function tuneView(run, data) {
@@ -165,7 +157,7 @@ async function tuneView(run, data) {
   const tried = sites.filter((site) => site.trials.length)
     .sort((a, b) => isChanged(b) - isChanged(a) || worstGain(a) - worstGain(b));
   const parts = nodes([
-    tuneStep(sites, data.head.bandwidth),
+    tuneStep(data),
     await tuneProxies(run, tried, achieved ? 'Achieved occupancy' : 'Theoretical occupancy'),
     tried.length > 0 && section('sites', 'Variants by site',
       note('Speedups of the whole run, with 99% intervals. A plot restates them against the chosen variant. ',

@@ -1,7 +1,11 @@
 #include "results/reports/profile_report.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <functional>
+
+#include "results/reports/json.hpp"
 
 namespace abba::results {
 namespace {
@@ -18,7 +22,7 @@ void add_to(Number& sum, Number part) {
   if (part) sum = sum.value_or(0) + *part;
 }
 
-void add_sites(const std::vector<SiteTime>& times, Number bandwidth, ProfileReport& report) {
+void add_sites(const std::vector<SiteTime>& times, Number bandwidth, StepProfile& report) {
   for (const SiteTime& time : times) {
     add_to(report.step_seconds, time.seconds);
     add_to(report.step_seconds, time.gap_seconds);
@@ -31,6 +35,48 @@ void add_sites(const std::vector<SiteTime>& times, Number bandwidth, ProfileRepo
         {time, ratio(time.seconds, report.step_seconds), floor, ratio(floor, time.seconds)});
     add_to(report.floor_seconds, floor);
   }
+}
+
+// A profiler stretches a step, and the cache grows from one step to the next.
+constexpr double kToleratedTimeRatio = 2, kToleratedBytesRatio = 1.05;
+
+// The sites' `parts` over the step's, unless they agree. A worker may profile one step of a run or
+// all of them. Where the steps cannot be counted, only more than the whole run is too much.
+Number mismatch(Number parts, Number of_run, Number steps, double tolerated) {
+  const Number over_run = ratio(parts, of_run);
+  if (!over_run || *over_run <= 0) return std::nullopt;
+  if (!steps) return *over_run > tolerated ? over_run : std::nullopt;
+  const auto agrees = [&](double quotient) {
+    return std::max(quotient, 1 / quotient) <= tolerated;
+  };
+  if (agrees(*over_run) || agrees(*over_run * *steps)) return std::nullopt;
+  return *over_run * *steps;
+}
+
+std::vector<std::string> contradictions_in(const StepProfile& step, const ProfiledRun& run,
+                                           const sdk::Cell& cell) {
+  const Number steps =
+      cell.phase == "decode" ? ratio(run.tokens, static_cast<double>(cell.batch)) : std::nullopt;
+  const char* whole = steps ? "a step" : "a whole run";
+  Number seconds, bytes;
+  for (const ProfiledSite& site : step.sites) {
+    add_to(seconds, site.seconds);
+    if (site.bytes) add_to(bytes, static_cast<double>(*site.bytes));
+  }
+  std::vector<std::string> found;
+  // Gaps grow under a profiler, so they may make up for too little time, but never give too much.
+  const Number time = mismatch(seconds, run.seconds, steps, kToleratedTimeRatio);
+  const Number with_gaps = ratio(step.step_seconds, seconds);
+  if (time && (*time > 1 || *time * with_gaps.value_or(1) < 1 / kToleratedTimeRatio)) {
+    found.push_back(fmt::format("its kernels take {:.3g} times as long as {} without the profiler",
+                                *time, whole));
+  }
+  if (const Number moved = mismatch(bytes, run.bytes, steps, kToleratedBytesRatio)) {
+    found.push_back(
+        fmt::format("its kernels move {:.3g} times the bytes of {}, so the floors do not add up",
+                    *moved, whole));
+  }
+  return found;
 }
 
 // A trial is stated against the incumbent of its day, which is in turn stated against its heir.
@@ -71,9 +117,24 @@ void add_ranked(std::span<const TriedVariant> tried, std::vector<RankedVariant>&
 
 }  // namespace
 
+std::optional<StepProfile> read_step(Database& database, const CellRow& cell) {
+  const std::optional<ProfiledRun> run = profiled_run(database, cell.id);
+  if (!run) return std::nullopt;
+  StepProfile step;
+  add_sites(site_times(database, cell.id, run->plan_id), cell.bandwidth, step);
+  if (cell.cell) step.contradictions = contradictions_in(step, *run, *cell.cell);
+  return step;
+}
+
+Json json_of(const ProfileReport& report) {
+  Json json = json_of<ProfileReport>(report);
+  json.update(json_of(report.step));
+  return json;
+}
+
 ProfileReport read_profile_report(Database& database, const RunRow& run, const CellRow& cell) {
   ProfileReport report{profile_row(database, cell.id)};
-  add_sites(site_times(database, cell.id), cell.bandwidth, report);
+  report.step = read_step(database, cell).value_or(StepProfile());
   const std::vector<TriedVariant> tried = tried_variants(database, cell.id);
   for (auto first = tried.begin(); first != tried.end();) {
     const auto end = std::find_if(

@@ -13,7 +13,10 @@ RunReport read_run(Database& database, std::optional<int64_t> id) {
   auto& details = report.details;
   switch (report.known_kind()) {
     case RunKind::kUnknown: break;
-    case RunKind::kTune: details = read_tune_report(database, run, cell); break;
+    case RunKind::kTune:
+      details =
+          TuneReport{read_tune_rows(database, run, cell), read_step(database, report.subject)};
+      break;
     case RunKind::kCalibrate: details = read_calibration_report(database, run, cell); break;
     case RunKind::kProfile: details = read_profile_report(database, report, report.subject); break;
     case RunKind::kImport: details = read_import_report(database, cell); break;

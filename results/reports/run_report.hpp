@@ -12,6 +12,12 @@
 
 namespace abba::results {
 
+struct TuneReport : TuneRows {
+  std::optional<StepProfile> step;  // Of the plan that it chose.
+
+  ABBA_MORE_FIELDS(TuneRows, step)
+};
+
 // Of a kind that only a later abba knows.
 struct UnknownReport {};
 

@@ -159,16 +159,30 @@ void CellLog::add_kernels(const sdk::Plan& plan, std::span<const sdk::KernelProf
   });
 }
 
-void CellLog::add_profile(const sdk::Plan& plan, const sdk::Timing& timing,
+void CellLog::put_profile(const sdk::Plan& plan, const sdk::Timing& timing,
                           std::span<const sdk::KernelProfile> kernels) {
-  add_kernels(plan, kernels);
-  database().insert("profiles", {{"cell_id", id_},
-                                 {"plan_id", plan_id(plan)},
-                                 {"tuned_cell_id", tuned_cell()},
-                                 {"seconds", timing.seconds},
-                                 {"tokens", or_null(timing.tokens)},
-                                 {"bytes", or_null(timing.bytes)},
-                                 {"spoiled", timing.spoiled}});
+  const int64_t profiled_plan = plan_id(plan);
+  database().transaction([&] {
+    // The old kernels stay, without a site, since a merge counts on rows with ids never going.
+    for (const sdk::KernelProfile& kernel : kernels) {
+      for (const std::string& site : kernel.served_sites()) {
+        database().query(
+            "DELETE FROM kernel_sites WHERE cell_id = ? AND site IS ? AND variant IS ?",
+            {id_, site, value_of(plan, site)});
+      }
+    }
+    add_kernels(plan, kernels);
+    database().put("profiles", {{"cell_id", id_},
+                                {"plan_id", profiled_plan},
+                                {"seconds", timing.seconds},
+                                {"tokens", or_null(timing.tokens)},
+                                {"bytes", or_null(timing.bytes)},
+                                {"spoiled", timing.spoiled}});
+  });
+}
+
+void CellLog::link_profile_to_tune() {
+  database().query("UPDATE profiles SET tuned_cell_id = ? WHERE cell_id = ?", {tuned_cell(), id_});
 }
 
 void CellLog::add_isolation(const std::string& site, const std::string& variant,

@@ -27,8 +27,11 @@ class CellLog {
   // Leaves out those whose variants have been profiled before.
   void add_kernels(const sdk::Plan& plan, std::span<const sdk::KernelProfile> kernels);
 
-  void add_profile(const sdk::Plan& plan, const sdk::Timing& timing,
+  // A whole step of the run's own plan. Its kernels replace any that its variants had.
+  void put_profile(const sdk::Plan& plan, const sdk::Timing& timing,
                    std::span<const sdk::KernelProfile> kernels);
+  // Takes the profile's end-to-end ranks from the last tune of this cell.
+  void link_profile_to_tune();
   void add_isolation(const std::string& site, const std::string& variant,
                      std::optional<double> seconds, const std::string& error);
 

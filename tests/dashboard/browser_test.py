@@ -188,10 +188,9 @@ class Dashboard(unittest.TestCase):
         gemv = [variant("first", 8), variant("winner", 7.8), variant("hopeless", 40)]
         lab.abba("tune", "--worker", lab.worker(engine({"gemv": gemv})))
         with contextlib.closing(sqlite3.connect(lab.folder / "abba.db")) as database, database:
-            database.execute("DELETE FROM kernel_sites WHERE variant = 'winner'")
+            database.execute("DELETE FROM profiles")
         self.page.open(f"{lab.report()}#/run/1")
-        self.assertIn("gemv as first", self.page.text("#step"))
-        self.assertAlmostEqual(self.page.points("#step")["measured"][0]["x"], 8e-3, delta=1e-5)
+        self.assertIn("not profiled as a whole", self.page.text("#step"))
         canvas = self.page.element("#site-gemv canvas")
         least = self.page.evaluate("Chart.getChart(arguments[0]).scales.x.min", canvas)
         self.assertGreater(least, 0.95)

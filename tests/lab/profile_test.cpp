@@ -171,6 +171,59 @@ TEST(Profile, ANameIsAChainOnlyIfItJoinsSitesAndIsNoneItself) {
   EXPECT_EQ(completed({.sites = {"a", "b"}}).site, "a+b");
 }
 
+// Runs its sites as one chain under any plan but the fastest.
+class ChainedUnlessTuned final : public sdk::Worker {
+ public:
+  explicit ChainedUnlessTuned(World& world) : inner_(world.start_worker()) {}
+
+  sdk::Description describe(const sdk::Cell& cell) override { return inner_->describe(cell); }
+  sdk::Prepared prepare(const sdk::Cell& cell, const sdk::Plan& plan) override {
+    sdk::Prepared prepared = inner_->prepare(cell, plan);
+    chained_[prepared.handle] = plan.at("gemv") != "pipelined";
+    return prepared;
+  }
+  sdk::Timing run(sdk::Handle handle) override { return inner_->run(handle); }
+  void release(sdk::Handle handle) override { inner_->release(handle); }
+  sdk::Verification verify(sdk::Handle handle) override { return inner_->verify(handle); }
+  Kernels profile(sdk::Handle handle) override {
+    if (!chained_.at(handle)) return inner_->profile(handle);
+    return {{.site = "gemv+norm", .seconds = 10 * kMs, .sites = {"gemv", "norm"}}};
+  }
+
+ private:
+  std::unique_ptr<sdk::Worker> inner_;
+  std::map<sdk::Handle, bool> chained_;
+};
+
+TEST(Profile, ATunesStepIsThatOfThePlanThatItChose) {
+  Lab lab(small_engine());
+  tuner::Host host = lab.world.host();
+  const tuner::WorkerSource worker{"chained",
+                                   [&] { return std::make_unique<ChainedUnlessTuned>(lab.world); }};
+  const Json report = json_of(tuner::tune(host, lab.database, {.worker = worker}));
+  ASSERT_EQ(report["plan"], Json({{"gemv", "pipelined"}, {"norm", "tree-1024"}}));
+  EXPECT_EQ(column(report["step"]["sites"], "site"), Json({"gemv", "norm"}));
+  EXPECT_DOUBLE_EQ(report["step"]["step_seconds"], 9 * kMs);
+  EXPECT_EQ(report["step"]["contradictions"], Json::array());
+  EXPECT_DOUBLE_EQ(trial(report, "norm", "tree-1024")["step_seconds"], 2 * kMs);
+  EXPECT_EQ(lab.world.runs_after_a_profile, 0);
+}
+
+TEST(Profile, PartsThatContradictTheStepAreFlagged) {
+  Lab lab(small_engine());  // A step takes 10 ms.
+  profile(lab, lab.world.source());
+  const int64_t bytes = lab.database.query("SELECT bytes FROM profiles")[0]["bytes"];
+  const auto doubts = [&](double seconds, int64_t moved, double gap = 0) {
+    const Kernels kernels{{.site = "gemv", .seconds = seconds, .bytes = moved, .gap_seconds = gap}};
+    return profile(lab, scripted(lab, kernels, false))["contradictions"].dump();
+  };
+  EXPECT_EQ(doubts(11 * kMs, bytes), "[]");
+  EXPECT_EQ(doubts(2 * kMs, bytes, 30 * kMs), "[]");
+  EXPECT_THAT(doubts(11, bytes), HasSubstr("times as long as a step"));
+  EXPECT_THAT(doubts(2 * kMs, bytes), HasSubstr("times as long as a step"));
+  EXPECT_THAT(doubts(11 * kMs, bytes / 10 * 9), HasSubstr("0.9 times the bytes of a step"));
+}
+
 RC_GTEST_PROP(Profile, ATraceHasEveryLaunchAndNoOverlapWithinATrack, ()) {
   Kernels kernels{{.site = "norm"}, {.site = "gemv"}};
   std::multiset<std::pair<int64_t, int64_t>> launched, traced;

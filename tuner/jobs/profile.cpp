@@ -11,22 +11,16 @@
 #include "base/child_process.hpp"
 #include "results/store/cell_log.hpp"
 #include "tuner/jobs/job.hpp"
+#include "tuner/measure/plan_profile.hpp"
 #include "tuner/space/plans.hpp"
 #include "tuner/workers/kernel_log.hpp"
 
 namespace abba::tuner {
 namespace {
 
-sdk::Timing median_run(RestartableWorker::Instance& instance) {
-  std::array<sdk::Timing, 5> runs;
-  for (sdk::Timing& run : runs) run = instance.run();
-  std::ranges::sort(runs, {}, &sdk::Timing::seconds);
-  return runs[runs.size() / 2];
-}
-
-std::vector<sdk::KernelProfile> kernels_served_by(RestartableWorker::Instance& instance) {
+WholeProfile profile_served_by(RestartableWorker& worker, const Plan& plan) {
   try {
-    return instance.profile();
+    return profile_whole(worker, plan);
   } catch (const Fault& fault) {
     if (fault.refusal() != sdk::FailureKind::kUnsupported) throw;
     throw std::invalid_argument(
@@ -84,23 +78,18 @@ results::RunReport profile(Host& host, results::Database& database, const Worker
   const double started = host.now();
   RestartableWorker worker(host, source, cell);
   const Plan resolved = runnable_plan(worker, plan);
-  sdk::Timing timing;
-  std::vector<sdk::KernelProfile> kernels;
-  {
-    RestartableWorker::Instance instance(worker, resolved);
-    timing = median_run(instance);
-    kernels = kernels_served_by(instance);
-  }
+  const WholeProfile whole = profile_served_by(worker, resolved);
   worker.stop();  // A profiler can disturb later timing in its process.
 
   std::set<std::string> sites;
-  for (const sdk::KernelProfile& kernel : kernels) {
+  for (const sdk::KernelProfile& kernel : whole.kernels) {
     for (const std::string& site : kernel.served_sites()) sites.insert(site);
   }
   results::RunLog run(database, results::RunKind::kProfile, settings);
   record_run(host, run, started, [&] {
     results::CellLog log(run, worker.name(), worker.cell(), worker.description());
-    log.add_profile(resolved, timing, kernels);
+    log.put_profile(resolved, whole.timing, whole.kernels);
+    log.link_profile_to_tune();
     host.say(fmt::format("timing the variants of {} sites alone", sites.size()));
     isolate_variants(worker, log, resolved, sites);
   });
@@ -141,7 +130,7 @@ void profile_program(Host& host, results::Database& database, const ProgramProfi
   try {
     record_run(host, run, started, [&] {
       results::CellLog(run, fmt::to_string(fmt::join(request.command, " ")), environment)
-          .add_profile({}, timing, fold(std::move(trace)));
+          .put_profile({}, timing, fold(std::move(trace)));
       recorded = true;
       if (failure) std::rethrow_exception(failure);
     });

@@ -60,7 +60,11 @@ class Tune {
     } while (plans.drop_faulted());
 
     const Candidate& chosen = plans.chosen();
-    if (!target_.log.profiled().empty()) profile_tried_variants(chosen, finals);
+    if (!target_.log.profiled().empty()) {
+      // Even past the budget: the variants' profiles are of other plans, and add up to no step.
+      profile_chosen_plan(target_, chosen.plan);
+      profile_tried_variants(chosen, finals);
+    }
     close_board(chosen, start.plan, tuning);
     target_.log.put_tuning(tuning);
   }

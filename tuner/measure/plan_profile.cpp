@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 namespace abba::tuner {
 namespace {
 
@@ -58,6 +60,25 @@ std::map<std::string, double> profile_shares(Target& target, const Plan& plan) {
   }
   for (auto& [site, share] : shares) share /= total;
   return shares;
+}
+
+WholeProfile profile_whole(RestartableWorker& worker, const Plan& plan) {
+  RestartableWorker::Instance instance(worker, plan);
+  // A command has nothing to warm up, and each of its runs is dear.
+  std::vector<sdk::Timing> runs(worker.runs_afresh() ? 1 : 5);
+  for (sdk::Timing& run : runs) run = instance.run();
+  std::ranges::sort(runs, {}, &sdk::Timing::seconds);
+  return {runs[runs.size() / 2], instance.profile()};
+}
+
+void profile_chosen_plan(Target& target, const Plan& plan) {
+  try {
+    auto [timing, kernels] = profile_whole(target.worker, plan);
+    for (sdk::KernelProfile& kernel : kernels) kernel.spans.clear();
+    target.log.put_profile(plan, timing, kernels);
+  } catch (const Fault& fault) {
+    target.worker.host().say(fmt::format("no profile of the tuned plan: {}", fault.what()));
+  }
 }
 
 void profile_variants(Target& target, std::span<const ProfileRequest> requests,

@@ -127,11 +127,10 @@ PageTables tune_rows(Database& database, int64_t run) {
              CAST(low * 1e6 + 0.5 AS INTEGER) AS low_ppm,
              CAST(high * 1e6 + 0.5 AS INTEGER) AS high_ppm
       FROM cells c JOIN trials t ON t.cell_id = c.id WHERE run_id = ?)sql");
-  tables.add("kernels", "site,variant,chain,nanoseconds,bytes,achieved_ppm,theoretical_ppm",
+  tables.add("kernels", "site,variant,chain,nanoseconds,achieved_ppm,theoretical_ppm",
              R"sql(
       SELECT s.site, s.variant, k.site AS chain,
              CAST(coalesce(launches, 1) * seconds * share * 1e9 AS INTEGER) AS nanoseconds,
-             CAST(bytes * share AS INTEGER) AS bytes,
              CAST(achieved_occupancy * 1e6 AS INTEGER) AS achieved_ppm,
              CAST(theoretical_occupancy * 1e6 AS INTEGER) AS theoretical_ppm
       FROM cells c JOIN kernel_sites s ON s.cell_id = c.id JOIN kernels k ON k.id = s.kernel_id

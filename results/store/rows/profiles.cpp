@@ -16,6 +16,20 @@ std::vector<TracedKernel> traced_kernels(Database& database, int64_t run) {
       {run});
 }
 
+std::optional<ProfiledRun> profiled_run(Database& database, int64_t cell) {
+  auto whole =
+      select_first<ProfiledRun>(database, "SELECT * FROM profiles WHERE cell_id = ?", {cell});
+  if (whole) return whole;
+  // A tune's first profile is whole too, and counts if the tune kept that plan.
+  return select_first<ProfiledRun>(database, R"sql(
+      SELECT p.id AS plan_id FROM tunings t
+      JOIN plans p ON p.id = (SELECT plan_id FROM kernels WHERE cell_id = ?1 ORDER BY id)
+      WHERE t.cell_id = ?1 AND NOT EXISTS (
+        SELECT key, value FROM json_each(p.variants)
+        EXCEPT SELECT site, variant FROM choices WHERE cell_id = ?1))sql",
+                                   {cell});
+}
+
 ProfileRow profile_row(Database& database, int64_t cell) {
   return select_first<ProfileRow>(database, R"sql(
       SELECT plans.variants AS plan, p.tokens / p.seconds AS tokens_per_second,
@@ -28,12 +42,13 @@ ProfileRow profile_row(Database& database, int64_t cell) {
 }
 
 // A kernel without a count of launches has one.
-std::vector<SiteTime> site_times(Database& database, int64_t cell) {
+std::vector<SiteTime> site_times(Database& database, int64_t cell, int64_t plan) {
   return select<SiteTime>(database, R"sql(
     WITH step AS (
       SELECT *, coalesce(launches, 1) * seconds AS busy,
              coalesce(launches, 1) * gap_seconds AS idle, coalesce(launches * seconds, 1) AS weight
-      FROM kernels WHERE cell_id = ?)
+      FROM kernels WHERE cell_id = ?1 AND plan_id = ?2
+        AND id IN (SELECT kernel_id FROM kernel_sites WHERE cell_id = ?1))
     SELECT site, sum(launches) AS launches, sum(busy) AS seconds, sum(idle) AS gap_seconds,
       sum(bytes) AS bytes,
       sum(weight * achieved_occupancy) / sum(iif(achieved_occupancy IS NULL, 0, weight))
@@ -42,7 +57,7 @@ std::vector<SiteTime> site_times(Database& database, int64_t cell) {
         AS theoretical_occupancy,
       (SELECT limiter FROM step own WHERE own.site IS step.site ORDER BY weight DESC) AS limiter
     FROM step GROUP BY site ORDER BY min(id))sql",
-                          {cell});
+                          {cell, plan});
 }
 
 // A tune's result counts only for the code and the shape that it measured.

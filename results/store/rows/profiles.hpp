@@ -31,6 +31,17 @@ struct TracedKernel : KernelRow {
 std::vector<StepKernel> step_kernels(Database& database, int64_t cell);
 std::vector<TracedKernel> traced_kernels(Database& database, int64_t run);
 
+// The plan of a cell that was profiled whole, and one of its runs without the profiler.
+struct ProfiledRun {
+  int64_t plan_id = 0;
+  std::optional<double> seconds, tokens, bytes;
+
+  ABBA_FIELDS(plan_id, seconds, tokens, bytes)
+};
+
+// For a tune, that is the plan that it chose.
+std::optional<ProfiledRun> profiled_run(Database& database, int64_t cell);
+
 // The plan that was profiled, and its speed without the profiler.
 struct ProfileRow {
   std::optional<sdk::Plan> plan;
@@ -54,7 +65,7 @@ struct SiteTime {
               theoretical_occupancy, limiter)
 };
 
-std::vector<SiteTime> site_times(Database& database, int64_t cell);
+std::vector<SiteTime> site_times(Database& database, int64_t cell, int64_t plan);
 
 // A variant's time alone, and what became of it in the last tune.
 struct IsolatedVariant {

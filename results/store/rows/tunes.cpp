@@ -5,10 +5,9 @@
 
 namespace abba::results {
 
-TuneReport read_tune_report(Database& database, int64_t run, int64_t cell) {
-  auto report =
-      select_first<TuneReport>(database, "SELECT * FROM tunings WHERE cell_id = ?", {cell})
-          .value_or(TuneReport());
+TuneRows read_tune_rows(Database& database, int64_t run, int64_t cell) {
+  auto report = select_first<TuneRows>(database, "SELECT * FROM tunings WHERE cell_id = ?", {cell})
+                    .value_or(TuneRows());
   if (report.ending) report.plan = tuned_plan(database, run);
   report.trials = select<TrialRow>(database, R"sql(
       SELECT t.* FROM trial_results t JOIN sites s USING (cell_id, site)
@@ -22,8 +21,11 @@ TuneReport read_tune_report(Database& database, int64_t run, int64_t cell) {
   report.questions = select<QuestionRow>(
       database, "SELECT * FROM question_results WHERE run_id = ? ORDER BY comparison_id", {run});
   report.named_plans = named_plan_comparisons(database, run);
-  report.kernels = select<KernelRow>(
-      database, "SELECT * FROM kernels WHERE cell_id = ? ORDER BY site, variant, id", {cell});
+  report.kernels = select<KernelRow>(database, R"sql(
+      SELECT * FROM kernels
+      WHERE cell_id = ?1 AND id IN (SELECT kernel_id FROM kernel_sites WHERE cell_id = ?1)
+      ORDER BY site, variant, id)sql",
+                                     {cell});
   return report;
 }
 

@@ -39,7 +39,7 @@ struct QuestionRow {
 };
 
 // Until the tune has ended, only the lists are known.
-struct TuneReport {
+struct TuneRows {
   std::optional<sdk::Plan> plan;
   std::optional<BitsPolicy> bits_policy;
   std::string baseline;
@@ -61,6 +61,6 @@ struct TuneReport {
               named_plans, kernels)
 };
 
-TuneReport read_tune_report(Database& database, int64_t run, int64_t cell);
+TuneRows read_tune_rows(Database& database, int64_t run, int64_t cell);
 
 }  // namespace abba::results
