@@ -15,6 +15,7 @@ abba_unit(abba_tuner workers
   workers/command_builds.cpp workers/command_execution.cpp workers/command_reading.cpp
   workers/command_worker.cpp workers/host.cpp workers/injected_worker.cpp workers/kernel_log.cpp
   workers/process_worker.cpp workers/replay_worker.cpp workers/restartable_worker.cpp
+  workers/units.cpp
   git/build_refs.cpp git/checkout.cpp git/git.cpp git/project.cpp git/worktree_cache.cpp)
 abba_unit(abba_tuner search
   measure/comparison.cpp measure/longer_decode.cpp measure/plan_checker.cpp measure/plan_profile.cpp
@@ -25,7 +26,7 @@ abba_unit(abba_tuner search
 abba_unit(abba_tuner jobs
   jobs/compare.cpp jobs/compare_one_cell.cpp jobs/job.cpp jobs/profile.cpp jobs/single_jobs.cpp
   jobs/site_changes.cpp jobs/table_check.cpp jobs/tune.cpp
-  jobs/doctor/doctor.cpp jobs/doctor/protocol_check.cpp
+  jobs/command_figures.cpp jobs/doctor/doctor.cpp jobs/doctor/protocol_check.cpp
   jobs/nightly/devices.cpp jobs/nightly/local.cpp jobs/nightly/night.cpp jobs/nightly/night_file.cpp
   jobs/nightly/planner.cpp jobs/nightly/program.cpp jobs/nightly/shared_database.cpp
   jobs/nightly/slurm.cpp jobs/nightly/slurm_task.cpp jobs/nightly/task.cpp)

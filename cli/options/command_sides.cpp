@@ -1,13 +1,12 @@
 #include "cli/options/command_sides.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 
 #include "cli/options/shared_options.hpp"
 #include "cli/print/text.hpp"
-#include "tuner/workers/command_worker.hpp"
+#include "tuner/jobs/command_figures.hpp"
 
 namespace abba::cli {
 namespace {
@@ -16,9 +15,8 @@ using tuner::CommandCell;
 using tuner::CommandWorkers;
 using Words = std::vector<std::string>;
 
-constexpr size_t kMostFigures = 1000;
 constexpr const char* kWallTimeNote =
-    "the figure is the wall time, as there is no JSON of llama-bench or Google Benchmark";
+    "the figure is the wall time, as the command reports no time of its own";
 
 std::string option_named(std::string key) {
   std::ranges::replace(key, '_', '-');
@@ -53,22 +51,6 @@ CommandWorkers start(tuner::Host& host, const Arguments& arguments, const tuner:
 bool fell_to_wall_time(const tuner::Space& space, const CommandWorkers& workers) {
   using Kind = tuner::Source::Kind;
   return space.figure_from.kind == Kind::kAuto && workers.format == Kind::kWallTime;
-}
-
-std::vector<CommandCell> wanted_cells(const Words& wanted, std::vector<CommandCell> cells) {
-  Words names;
-  for (const CommandCell& cell : cells) names.push_back(cell.figure);
-  for (const std::string& name : wanted) {
-    if (std::ranges::count(names, name) > 0) continue;
-    throw std::invalid_argument(fmt::format("the command has no figure '{}'; the nearest is '{}'",
-                                            name, base::nearest_word(name, names)));
-  }
-  std::erase_if(cells, [&](const CommandCell& cell) {
-    return !wanted.empty() && std::ranges::count(wanted, cell.figure) == 0;
-  });
-  if (cells.size() <= kMostFigures) return cells;
-  throw std::invalid_argument(
-      fmt::format("the command gives more than {} figures; pick some with --figure", kMostFigures));
 }
 
 tuner::Space space_without_command(const Arguments& arguments) {
@@ -128,46 +110,21 @@ std::vector<Rule> command_rules() {
 void use_commands(tuner::Host& host, const Arguments& arguments, tuner::CompareRequest& request) {
   tuner::Space space = space_without_command(arguments);
   const auto shared_runs = std::make_shared<tuner::SharedRuns>();
+  tuner::CommandOptions options{.shared_runs = shared_runs};
   const auto side = [&](const char* key, results::Side which) {
     space.command = {{tuner::Template::literal(arguments.text(key))}, /*shell=*/true};
-    CommandWorkers workers = start(host, arguments, space, request.cells.at(0), option_named(key),
-                                   {.shared_runs = shared_runs, .side = which});
+    options.side = which;
+    CommandWorkers workers =
+        start(host, arguments, space, request.cells.at(0), option_named(key), options);
     workers.source.name = arguments.text(key);
     return workers;
   };
   const CommandWorkers a = side("command_a", results::Side::kA);
+  for (const CommandCell& cell : a.cells) {
+    if (cell.figure.seconds) options.units[cell.name()] = cell.figure.unit;
+  }
   const CommandWorkers b = side("command_b", results::Side::kB);
-  if (a.format != b.format) {
-    throw std::invalid_argument(
-        fmt::format("A's figure would be from {} and B's from {}; choose with --figure-from",
-                    tuner::Source{a.format}.spelling(), tuner::Source{b.format}.spelling()));
-  }
-  request.worker_a = a.source;
-  request.worker_b = b.source;
-  request.cells.clear();
-  const auto has = [](const CommandWorkers& workers, const CommandCell& cell) {
-    return std::ranges::count(workers.cells, cell.figure, &CommandCell::figure) > 0;
-  };
-  const auto leave_out = [&](const CommandCell& cell, const std::string& why) {
-    request.notes.push_back(fmt::format("{} is not compared: {}", cell.figure, why));
-  };
-  // One that fails only in B stays, so that the comparison fails too.
-  for (const CommandCell& cell : wanted_cells(arguments.get<Words>("figure"), a.cells)) {
-    if (!cell.failure.empty()) {
-      leave_out(cell, "in A, " + cell.failure);
-    } else if (!has(b, cell)) {
-      leave_out(cell, "only A has it");
-    } else {
-      request.cells.push_back(cell.cell);
-      shared_runs->expect(cell.figure);
-    }
-  }
-  if (request.cells.empty()) {
-    throw std::invalid_argument("the commands share no figure; " + request.notes.front());
-  }
-  for (const CommandCell& cell : b.cells) {
-    if (!arguments.given.contains("figure") && !has(a, cell)) leave_out(cell, "only B has it");
-  }
+  tuner::compare_commands(a, b, arguments.get<Words>("figure"), *shared_runs, request);
   if (fell_to_wall_time(space, a)) request.notes.emplace_back(kWallTimeNote);
 }
 
@@ -183,10 +140,10 @@ SpaceCells space_cells_of(tuner::Host& host, const Arguments& arguments) {
   SpaceCells result{workers.source};
   const Words wanted = arguments.values.value("figures_left", arguments.get<Words>("figure"));
   for (const CommandCell& cell : wanted_cells(wanted, workers.cells)) {
-    if (cell.failure.empty()) {
+    if (cell.figure.failure.empty()) {
       result.cells.push_back(cell.cell);
     } else {
-      progress(fmt::format("{} is left out: {}", cell.figure, cell.failure));
+      progress(fmt::format("{} is left out: {}", cell.name(), cell.figure.failure));
     }
   }
   if (result.cells.empty()) throw std::runtime_error("the command gave none of those figures");

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <set>
 
@@ -69,13 +70,11 @@ void tell_apart(std::vector<Figure>& figures) {
     }
     // These follow from the model's file.
     for (const char* key : {"model_size", "model_n_params", "model_type"}) differing.erase(key);
-    std::map<std::string, int> uses;
     for (Figure* figure : group) {
       for (const auto& item : figure->parameters.items()) {
         if (!differing.contains(item.key())) continue;
         figure->name += fmt::format(" {}={}", item.key(), spelled(item.value()));
       }
-      if (const int use = ++uses[figure->name]; use > 1) figure->name += fmt::format(" #{}", use);
     }
   }
 }
@@ -122,6 +121,42 @@ void add_google_row(const Json& row, Figure& figure) {
   for (const auto& [name, value] : counters_of(row)) figure.metrics[name] = value;
 }
 
+// The benchmarks of one run of one program. Its rows may be shuffled, and its names need not
+// differ.
+std::vector<Figure> google_figures_in(const Json& rows, const std::string& date) {
+  std::vector<Figure> figures;
+  std::map<std::string, std::map<std::array<int64_t, 3>, size_t>> places;  // By name and identity.
+  std::map<std::string, int64_t> first_repetitions;
+  const auto index = [](const Json& value) {
+    return value.is_number_integer() ? value.get<int64_t>() : 0;
+  };
+  for (const Json& row : rows) {
+    const std::string aggregate = text_or_empty(field(row, "aggregate_name"));
+    if (!aggregate.empty() && aggregate != "mean" && aggregate != "median") continue;
+    const std::string name =
+        text_or_empty(field(row, row.contains("run_name") ? "run_name" : "name"));
+    if (name.empty()) throw std::invalid_argument("a benchmark has no 'name'");
+    // Older releases write no family_index, and keep a benchmark's repetitions together.
+    const Json& family = field(row, "family_index");
+    if (family.is_null() && field(row, "repetition_index") == 0) ++first_repetitions[name];
+    const auto [place, fresh] = places[name].try_emplace(
+        {index(family), index(field(row, "per_family_instance_index")), first_repetitions[name]},
+        figures.size());
+    if (fresh) figures.push_back({.name = name, .measured = date});
+    add_google_row(row, figures[place->second]);
+  }
+  // Namesakes keep their places in the list, and fill them in the order of their identities.
+  std::vector<Figure> ordered(figures.size());
+  for (const auto& [name, namesakes] : places) {
+    std::set<size_t> free;
+    for (const auto& [identity, place] : namesakes) free.insert(place);
+    for (const auto& [identity, place] : namesakes) {
+      ordered[free.extract(free.begin()).value()] = std::move(figures[place]);
+    }
+  }
+  return ordered;
+}
+
 }  // namespace
 
 bool is_of_llama_bench(std::string_view text) { return text.find("\"avg_ts\"") != kNone; }
@@ -155,6 +190,7 @@ FigureSet llama_bench_figures(std::string_view output) {
                      {"commit", common("build_commit")}};
   std::erase_if(set.environment, [](const auto& item) { return item.second.empty(); });
   tell_apart(set.figures);
+  number_namesakes(set.figures);
   return set;
 }
 
@@ -162,7 +198,6 @@ FigureSet google_benchmark_figures(std::string_view output) {
   const JsonOutput json = read_json_output(output);
   json.refuse_invalid_with("\"benchmarks\"");
   FigureSet set{.notices = json.notices, .breaks_off = json.broken_off.has_value()};
-  std::map<std::string, size_t> places;
   for (const Json& document : json.documents) {
     const Json &context = field(document, "context"), &rows = field(document, "benchmarks");
     if (!context.is_object() || !rows.is_array()) continue;
@@ -170,18 +205,8 @@ FigureSet google_benchmark_figures(std::string_view output) {
     for (const char* key : {"device", "host_name", "library_build_type"}) {
       if (context.contains(key)) set.environment[key] = spelled(context[key]);
     }
-    for (const Json& row : rows) {
-      const std::string aggregate = text_or_empty(field(row, "aggregate_name"));
-      if (!aggregate.empty() && aggregate != "mean" && aggregate != "median") continue;
-      const std::string name =
-          text_or_empty(field(row, row.contains("run_name") ? "run_name" : "name"));
-      if (name.empty()) throw std::invalid_argument("a benchmark has no 'name'");
-      const auto [place, fresh] = places.try_emplace(name, set.figures.size());
-      if (fresh) {
-        set.figures.push_back({.name = name, .measured = text_or_empty(field(context, "date"))});
-      }
-      add_google_row(row, set.figures[place->second]);
-    }
+    std::ranges::move(google_figures_in(rows, text_or_empty(field(context, "date"))),
+                      std::back_inserter(set.figures));
   }
   if (set.figures.empty()) json.refuse("no benchmark in Google Benchmark's JSON");
   for (Figure& figure : set.figures) {
@@ -189,6 +214,7 @@ FigureSet google_benchmark_figures(std::string_view output) {
     if (!figure.seconds && figure.failure.empty()) figure.failure = "its time is not above 0";
     if (!figure.failure.empty()) figure = {.name = figure.name, .failure = figure.failure};
   }
+  number_namesakes(set.figures);
   return set;
 }
 
@@ -207,6 +233,19 @@ std::vector<Benchmark> benchmarks_in(const Json& rows) {
                           seconds("cpu_time"), counters_of(row), row.value("label", ""), error});
   }
   return benchmarks;
+}
+
+void number_namesakes(std::vector<Figure>& figures) {
+  std::set<std::string> taken;
+  for (const Figure& figure : figures) taken.insert(figure.name);
+  std::map<std::string, int> uses;
+  for (Figure& figure : figures) {
+    int& use = uses[figure.name];
+    if (++use == 1) continue;
+    figure.shared_name = figure.name;
+    while (!taken.insert(figure.name = fmt::format("{} #{}", figure.shared_name, use)).second)
+      ++use;
+  }
 }
 
 double median_of(std::vector<double> values) {

@@ -17,10 +17,14 @@ bool is_of_google_benchmark(std::string_view text);
 FigureSet llama_bench_figures(std::string_view output);
 
 // The real time of an iteration: the median of the repetitions. Metrics are the counters.
+// Benchmarks that share a name are numbered in the order in which they were registered.
 FigureSet google_benchmark_figures(std::string_view output);
 
 // Each row of its "benchmarks" as it is, aggregates included.
 std::vector<Benchmark> benchmarks_in(const Json& rows);
+
+// Makes names distinct: the second "gemv" becomes "gemv #2".
+void number_namesakes(std::vector<Figure>& figures);
 
 // The middle value, or the mean of the middle two. There must be one.
 double median_of(std::vector<double> values);

@@ -20,7 +20,11 @@ struct Figure {
   std::vector<double> samples;
   Metrics metrics;
   std::string failure;
-  std::string measured;  // When, as that program wrote it.
+  std::string measured;     // When, as that program wrote it.
+  std::string unit;         // Of a command's bare number, which stands in `seconds`.
+  std::string shared_name;  // If `name` had to be numbered to tell it from a namesake.
+
+  const std::string& given_name() const { return shared_name.empty() ? name : shared_name; }
 };
 
 struct FigureSet {

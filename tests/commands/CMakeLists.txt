@@ -2,7 +2,7 @@ find_package(benchmark REQUIRED)
 find_package(fmt REQUIRED)
 
 abba_test(command_tests
-  UNIT driving_test.cpp exchange_test.cpp json_output_test.cpp parsing_test.cpp
+  UNIT driving_test.cpp exchange_test.cpp gate_test.cpp json_output_test.cpp parsing_test.cpp
   PRIVATE abba_lab_support fmt::fmt)
 target_compile_definitions(command_tests PRIVATE ABBA_SOURCE="${PROJECT_SOURCE_DIR}")
 add_dependencies(command_tests abba abba-simulator)

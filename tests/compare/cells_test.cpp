@@ -272,6 +272,22 @@ TEST(Matrix, TheTopLevelIsTheWorstOfAnyTwoCells) {
   }
 }
 
+TEST(OtherWork, WorkersThatPickedDifferentModelsAreNotCompared) {
+  World a(small_engine()), b(small_engine());
+  tuner::CompareRequest request{.worker_a = a.source(), .worker_b = b.source()};
+  request.worker_b->review = [](sdk::Description& description) {
+    description.workload = "smaller";
+  };
+  tuner::Host host = a.host();
+  results::Database database(":memory:", results::Database::Access::kWrite);
+  EXPECT_THAT([&] { tuner::compare(host, database, request); },
+              testing::ThrowsMessage<tuner::Fault>(HasSubstr("A runs simulated, and B smaller")));
+
+  request.cell.model = "simulated";
+  const Json report = json_of(tuner::compare(host, database, request).report);
+  EXPECT_EQ(report["cells"][0]["notes"][0]["text"], "A runs simulated, and B smaller");
+}
+
 TEST(Matrix, ACellThatCrashesHalfWayIsNoPass) {
   Sides sides;
   sides.world_b.on_run = [&](const sdk::Plan&) {

@@ -126,7 +126,12 @@ void ComparedCell::start_b(const WorkerSource& source) {
 void ComparedCell::note_mismatches() {
   const sdk::Description &a = worker_a_.description(), &b = worker_b().description();
   if (a.workload != b.workload) {
-    note(NoteKind::kMismatch, fmt::format("A runs {}, and B {}", a.workload, b.workload));
+    const std::string models = fmt::format("A runs {}, and B {}", a.workload, b.workload);
+    // Two engines may have two names for the model that both were asked for.
+    if (worker_a_.cell().model.empty()) {
+      throw Fault(Status::kFailed, models + "; name the model that both should run");
+    }
+    note(NoteKind::kMismatch, models);
   }
   for (const char* key : {"device", "threads", "compiler"}) {
     const std::string of_a = value_in(a.environment, key), of_b = value_in(b.environment, key);

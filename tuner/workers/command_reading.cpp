@@ -8,6 +8,7 @@
 #include "base/config_file.hpp"
 #include "results/exchange/benchmark_output.hpp"
 #include "results/exchange/json_output.hpp"
+#include "tuner/workers/units.hpp"
 
 namespace abba::tuner {
 namespace {
@@ -57,17 +58,22 @@ bool has_results_file(const CommandOutput& output) {
   return reports <= 1 && results::is_of_google_benchmark(output.results_file);
 }
 
-// The groups of each match, or the whole match if there are none.
-std::vector<std::vector<std::string>> matches_of(const Source& source,
-                                                 const CommandOutput& output) {
-  std::vector<std::vector<std::string>> matches;
+struct Match {
+  std::vector<std::string> groups;  // Or the whole match, if the pattern has none.
+  std::string_view rest;            // What follows the last of them.
+};
+
+std::vector<Match> matches_of(const Source& source, const CommandOutput& output) {
+  std::vector<Match> matches;
   std::vector<re2::StringPiece> groups(source.pattern->NumberOfCapturingGroups() + 1);
   for (const std::string* text : {&output.output, &output.errors}) {
     for (size_t at = 0; at < text->size() &&
                         source.pattern->Match(*text, at, text->size(), RE2::UNANCHORED,
                                               groups.data(), static_cast<int>(groups.size()));) {
       at = groups[0].end() - text->data() + (groups[0].empty() ? 1 : 0);
-      matches.emplace_back(groups.begin() + (groups.size() > 1 ? 1 : 0), groups.end());
+      const size_t end = groups.back().empty() ? text->size() : groups.back().end() - text->data();
+      matches.push_back({{groups.begin() + (groups.size() > 1 ? 1 : 0), groups.end()},
+                         std::string_view(*text).substr(end)});
       if (matches.size() > kMostMatches) {
         throw std::invalid_argument(fmt::format("more than {} matches", kMostMatches));
       }
@@ -77,9 +83,15 @@ std::vector<std::vector<std::string>> matches_of(const Source& source,
   throw std::invalid_argument(fmt::format("nothing matches '{:.100}'", source.argument));
 }
 
-Figure bare_figure(std::string name, const std::string& number) {
-  Figure figure{.name = std::move(name), .seconds = base::parse_number(number)};
-  if (!figure.seconds) figure.failure = fmt::format("'{:.100}' is not a number above 0", number);
+// The number's unit is at the end of `text`, or else at the start of `rest`.
+Figure bare_figure(std::string name, std::string_view text, std::string_view rest = {}) {
+  const size_t digits = text.find_last_of("0123456789.") + 1;
+  const std::string_view inside = unit_at(text.substr(digits));
+  const bool has_unit = !inside.empty() && inside.end() == text.end();
+  Figure figure{.name = std::move(name),
+                .seconds = base::parse_number(has_unit ? text.substr(0, digits) : text),
+                .unit = std::string(has_unit ? inside : unit_at(rest))};
+  if (!figure.seconds) figure.failure = fmt::format("'{:.100}' is not a number above 0", text);
   return figure;
 }
 
@@ -100,12 +112,11 @@ FigureSet pointed_figures(const Source& source, const CommandOutput& output) {
 
 FigureSet matched_figures(const Source& source, const CommandOutput& output) {
   FigureSet set;
-  std::map<std::string, int> uses;
-  for (const std::vector<std::string>& groups : matches_of(source, output)) {
-    std::string name(groups.size() > 1 && !groups[0].empty() ? groups[0] : kLoneFigure);
-    if (const int use = ++uses[name]; use > 1) name += fmt::format(" #{}", use);
-    set.figures.push_back(bare_figure(name, groups.back()));
+  for (const auto& [groups, rest] : matches_of(source, output)) {
+    const std::string name(groups.size() > 1 && !groups[0].empty() ? groups[0] : kLoneFigure);
+    set.figures.push_back(bare_figure(name, groups.back(), rest));
   }
+  results::number_namesakes(set.figures);
   return set;
 }
 
@@ -125,6 +136,16 @@ Kind recognize(const CommandOutput& output) {
   if (has(kGoogleTable) || has(kGoogleCsv)) {
     throw std::invalid_argument(
         "the command printed Google Benchmark's table; give it --benchmark_format=json");
+  }
+  for (const std::string* text : {&output.output, &output.errors}) {
+    const std::string words = reported_time_in(*text);
+    if (words.empty()) continue;
+    throw std::invalid_argument(fmt::format(
+        "the command reports its own times ('{:.60}'), which its wall time may not follow; pick "
+        "one "
+        "with --figure-from regex:PATTERN or json:POINTER (in a space, 'figure_from'), or choose "
+        "wall-time",
+        words));
   }
   return Kind::kWallTime;
 }
@@ -150,8 +171,8 @@ std::string read_field(const Source& source, const CommandOutput& output) {
     return base::to_text(value);
   }
   std::string text;
-  for (const std::vector<std::string>& groups : matches_of(source, output)) {
-    for (const std::string& group : groups) text += group + '\n';
+  for (const Match& match : matches_of(source, output)) {
+    for (const std::string& group : match.groups) text += group + '\n';
   }
   // Or every variant would seem to have the same bits.
   if (text.find_first_not_of('\n') != std::string::npos) return text;

@@ -13,7 +13,8 @@ struct CommandOutput {
   std::string results_file;  // What Google Benchmark wrote to the file that this run offered.
 };
 
-// What kAuto stands for, given this output. Refuses the tables that the two programs print.
+// What kAuto stands for, given this output. Refuses to time a program from outside if it reports
+// its own times.
 Source::Kind recognize(const CommandOutput& output);
 
 // At least one. A bare number is in `seconds`, whatever it means. A lone figure that nothing

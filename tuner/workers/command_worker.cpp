@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "tuner/workers/command_builds.hpp"
+#include "tuner/workers/units.hpp"
 
 namespace abba::tuner {
 namespace {
@@ -39,6 +40,20 @@ auto usable(const CommandOutput& output, const char* what, const auto& read) {
     throw Fault(Status::kFailed, fmt::format("the command gave no {}: {}{}", what, error.what(),
                                              last_words(output)));
   }
+}
+
+// A program may pick its unit by the size of the number, as in 950 us and 1.15 ms.
+void convert(Figure& figure, const std::string& unit) {
+  if (!figure.seconds || figure.unit == unit) return;
+  if (const std::optional<double> factor = conversion(figure.unit, unit)) {
+    *figure.seconds *= *factor;
+    return;
+  }
+  const auto in = [](const std::string& word) {
+    return word.empty() ? "without a unit" : "in " + word;
+  };
+  figure.seconds.reset();
+  figure.failure = fmt::format("it is {}, but was first printed {}", in(figure.unit), in(unit));
 }
 
 // What all the workers of a space share.
@@ -85,7 +100,13 @@ struct Program {
   }
 
   results::FigureSet figures_in(const CommandOutput& output) const {
-    return usable(output, "figure", [&] { return read_figures(space.figure_from, output); });
+    results::FigureSet set =
+        usable(output, "figure", [&] { return read_figures(space.figure_from, output); });
+    for (Figure& figure : set.figures) {
+      const auto unit = options.units.find(figure.name);
+      if (unit != options.units.end()) convert(figure, unit->second);
+    }
+    return set;
   }
 
   std::string workload_of(const std::string& figure) const {
@@ -93,12 +114,15 @@ struct Program {
   }
 
   // A dispatch table knows a cell only by its workload.
-  std::string figure_of(const sdk::Cell& cell) const {
+  const Figure& figure_of(const sdk::Cell& cell) const {
     for (const Figure& figure : first_run.figures) {
-      if (workload_of(figure.name) == cell.model) return figure.name;
+      if (workload_of(figure.name) == cell.model) return figure;
     }
-    throw sdk::Failure(sdk::FailureKind::kInvalidInput,
-                       fmt::format("the command has no figure for '{}'", cell.model));
+    throw sdk::Failure(
+        sdk::FailureKind::kInvalidInput,
+        fmt::format("the command has no figure '{}'",
+                    cell.extra.contains("figure") ? results::text_or_empty(cell.extra["figure"])
+                                                  : cell.model));
   }
 
   Host& host;
@@ -115,7 +139,7 @@ class CommandWorker final : public sdk::Worker {
       : program_(std::move(program)), space_(program_->space) {}
 
   sdk::Description describe(const sdk::Cell& cell) override {
-    sdk::Description description{.workload = program_->workload_of(program_->figure_of(cell)),
+    sdk::Description description{.workload = program_->workload_of(program_->figure_of(cell).name),
                                  .environment = program_->first_run.environment};
     sdk::Environment& environment = description.environment;
     if (!space_.device.empty()) environment["device"] = space_.device;
@@ -132,10 +156,12 @@ class CommandWorker final : public sdk::Worker {
         program_->instance(choice == plan.end() ? space_.combinations[space_.default_combination]
                                                 : *program_->places.at(choice->second),
                            cell);
-    instance.figure = program_->figure_of(cell);
+    const Figure& figure = program_->figure_of(cell);
+    instance.figure = figure.name;
     // Every cell runs the command for itself, so it need not run the other cells' benchmarks.
     if (space_.figure_from.kind == Kind::kGoogleBenchmark) {
-      instance.execution.surroundings.variables["BENCHMARK_FILTER"] = filter_for(instance.figure);
+      instance.execution.surroundings.variables["BENCHMARK_FILTER"] =
+          filter_for(figure.given_name());
     }
     instances_.emplace(++last_handle_, std::move(instance));
     return {last_handle_};
@@ -179,10 +205,16 @@ class CommandWorker final : public sdk::Worker {
  private:
   const char* direction() const { return space_.better == Better::kHigher ? "higher" : "lower"; }
 
+  std::string unit_of(const Figure& figure) const {
+    const auto unit = program_->options.units.find(figure.name);
+    return unit == program_->options.units.end() ? figure.unit : unit->second;
+  }
+
   sdk::Timing timing_of(const Figure& figure) const {
     const double value = figure.seconds.value_or(0);
     sdk::Timing timing{space_.better == Better::kHigher ? 1 / value : value};
-    if (space_.better != Better::kUnsaid) timing.metrics = {{"figure", value, "", direction()}};
+    if (space_.better != Better::kUnsaid)
+      timing.metrics = {{"figure", value, unit_of(figure), direction()}};
     if (space_.figure_from.kind == Kind::kLlamaBench) {
       timing.tokens = std::llround(figure.metrics.at("tokens"));
       const double rate = figure.metrics.at("tokens_per_second");
@@ -272,18 +304,20 @@ CommandWorkers command_workers(Host& host, Space space, const sdk::Cell& base,
        options.device_hint},
       format};
   workers.source.runs_afresh = true;
+  workers.breaks_off = program->first_run.breaks_off;
   for (const Figure& figure : program->first_run.figures) {
+    if (figure.seconds) program->options.units.emplace(figure.name, figure.unit);
     sdk::Cell cell = base;
     cell.model = program->workload_of(figure.name);
     cell.extra["figure"] = figure.name;
     if (format == Kind::kLlamaBench) {
       cell.phase = figure.parameters.value("n_gen", sdk::Json(0)) == 0 ? "prefill" : "decode";
     }
-    workers.cells.push_back({figure.name, cell, figure.failure});
+    workers.cells.push_back({figure, cell});
   }
-  const auto gave_value = [](const CommandCell& cell) { return cell.failure.empty(); };
+  const auto gave_value = [](const CommandCell& cell) { return cell.figure.failure.empty(); };
   if (std::ranges::any_of(workers.cells, gave_value)) return workers;
-  throw Fault(Status::kFailed, "the command gave no figure: " + workers.cells[0].failure);
+  throw Fault(Status::kFailed, "the command gave no figure: " + workers.cells[0].figure.failure);
 }
 
 }  // namespace abba::tuner

@@ -17,18 +17,23 @@ struct CommandOptions {
   std::shared_ptr<SharedRuns> shared_runs;
   results::Side side = results::Side::kA;
   bool fresh = false;  // Use no build of an earlier run.
+  // By figure, the units that values are converted to. Otherwise they are those of the first run.
+  std::map<std::string, std::string> units;
 };
 
 struct CommandCell {
-  std::string figure;
+  results::Figure
+      figure;  // As the first run gave it, converted, and with the unit that it printed.
   sdk::Cell cell;
-  std::string failure;  // Why the first run gave no value for it.
+
+  const std::string& name() const { return figure.name; }
 };
 
 struct CommandWorkers {
   WorkerSource source;
   Source::Kind format = Source::Kind::kWallTime;
   std::vector<CommandCell> cells;  // At least one has no failure.
+  bool breaks_off = false;         // The first run's output did, so there may be more figures.
 };
 
 // Runs the space's default once, to learn its figures: each becomes a cell, made from `base`. A
