@@ -127,6 +127,29 @@ TEST_F(CommandGate, AProgramThatTimesItselfIsNotTimedFromOutsideUnasked) {
   EXPECT_EQ(asked.json()["cell"]["figure"], "wall-time");
 }
 
+TEST_F(CommandGate, LessWorkIsNotFaster) {
+  // Its variant "short" takes less time for half the tokens.
+  write("worker.sh", R"sh(while read -r line; do
+    id=${line#*\"id\":}; id=${id%%,*}
+    case $line in
+      *'"op":"describe"'*) reply='"protocol": 1, "workload": "w", "environment": {"device": "d"}, "sites":
+          [{"name": "s", "default": "'$1'", "variants": [{"name": "long"}, {"name": "short"}]}]' ;;
+      *'"s":"short"'*) reply='"handle": 4' ;;
+      *'"s":"long"'*) reply='"handle": 8' ;;
+      *'"handle":4'*'"op":"run"'*) reply='"seconds": 0.006, "tokens": 4' ;;
+      *'"op":"run"'*) reply='"seconds": 0.008, "tokens": 8' ;;
+      *'"op":"release"'*) reply='"done": true' ;;
+      *) reply='"error": "no", "kind": "unsupported"' ;;
+    esac
+    echo "{\"id\": $id," $reply "}"
+  done)sh");
+  expect_refusal("compare --worker-a 'sh -f worker.sh long' --worker-b 'sh -f worker.sh short'",
+                 "could not measure B: a run did other work than the first: 4 tokens, not 8", 3);
+  const Json tuned = abba("tune --worker 'sh -f worker.sh long' --bits ignore --json").json();
+  EXPECT_EQ(tuned["plan"]["s"], "long");
+  EXPECT_THAT(trial(tuned, "s", "short")["reason"], HasSubstr("4 tokens, not 8"));
+}
+
 TEST(ReportedTimes, AreToldFromOtherNumbers) {
   for (const char* text :
        {"gemv: 1.5ms", "took 3 s", "done in 0.12s", "12 µs a call", "41.5 tok/s", "3e2 GFLOPS",

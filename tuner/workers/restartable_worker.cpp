@@ -185,10 +185,22 @@ sdk::Worker& RestartableWorker::Instance::worker() {
   return *owner_.worker_;
 }
 
+// Times can be compared only for the same work, whatever the plan or the side.
+void RestartableWorker::check_work(const sdk::Timing& timing) {
+  if (!tokens_ && neighbour_ != nullptr) tokens_ = neighbour_->tokens_;
+  if (!timing.tokens) return;
+  const int64_t tokens = *timing.tokens, first = tokens_.value_or(tokens);
+  tokens_ = first;
+  if (tokens == first) return;
+  throw Fault(Status::kFailed,
+              fmt::format("a run did other work than the first: {} tokens, not {}", tokens, first));
+}
+
 sdk::Timing RestartableWorker::Instance::run() {
   sdk::Timing timing = owner_.making_room(
       Step::kRunning, [&] { return owner_.call([&] { return worker().run(handle_); }); });
   check_seconds(timing.seconds);
+  owner_.check_work(timing);
   return timing;
 }
 

@@ -90,6 +90,7 @@ class RestartableWorker {
   auto call(const Request& request);
   sdk::Description start();
   void complete(sdk::Description& description) const;
+  void check_work(const sdk::Timing& timing);
 
   Host& host_;
   WorkerSource source_;
@@ -98,6 +99,7 @@ class RestartableWorker {
   std::unique_ptr<sdk::Worker> worker_;
   int64_t generation_ = 0;  // Handles die with their worker.
   double start_up_seconds_ = 0;
+  std::optional<int64_t> tokens_;  // Of the first run here or on the neighbour.
   RestartableWorker* neighbour_ = nullptr;
   std::string why_turns_;
 };
