@@ -68,9 +68,10 @@ Import parse_import(std::string text) {
     throw std::invalid_argument(fmt::format("larger than {} MiB", base::kMostJsonBytes >> 20));
   }
   FigureSet set = llama ? llama_bench_figures(text) : google_benchmark_figures(text);
+  const bool interrupted = set.breaks_off;
   return {.format = llama ? Format::kLlamaBench : Format::kGoogleBenchmark,
           .checksum = fmt::format("{:016x}", XXH3_64bits(text.data(), text.size())),
-          .interrupted = set.breaks_off,
+          .interrupted = interrupted,
           .set = std::move(set)};
 }
 

@@ -15,7 +15,9 @@ void read_row(const Json& row, T& record);
 
 inline void read_value(const Json& value, std::string& field) { field = text_or_empty(value); }
 // A condition that a query computes is 0 or 1.
-inline void read_value(const Json& value, bool& field) { field = value == true || value == 1; }
+inline void read_value(const Json& value, bool& field) {
+  field = value.is_boolean() ? value.get<bool>() : value != 0;
+}
 inline void read_value(const Json& value, Json& field) { field = value; }
 // A number that was not finite is stored as null, and left out here.
 inline void read_value(const Json& value, std::map<std::string, double>& field) {
