@@ -19,12 +19,13 @@ abba_unit(abba_tuner workers
   git/build_refs.cpp git/checkout.cpp git/git.cpp git/project.cpp git/worktree_cache.cpp)
 abba_unit(abba_tuner search
   measure/comparison.cpp measure/longer_decode.cpp measure/plan_checker.cpp measure/plan_profile.cpp
+  measure/judgement.cpp measure/replicate_digest.cpp measure/replicates.cpp
   measure/statistics.cpp
-  search/bundles.cpp search/fallbacks.cpp search/final_comparisons.cpp search/guided_strategy.cpp
+  search/bundle_races.cpp search/bundles.cpp search/fallbacks.cpp search/final_comparisons.cpp search/guided_strategy.cpp
   search/scoreboard.cpp search/search.cpp search/site_races.cpp search/strategy.cpp
   search/variant_coordinates.cpp)
 abba_unit(abba_tuner jobs
-  jobs/compare.cpp jobs/compare_one_cell.cpp jobs/job.cpp jobs/profile.cpp jobs/single_jobs.cpp
+  jobs/calibrate.cpp jobs/compare.cpp jobs/compare_one_cell.cpp jobs/job.cpp jobs/profile.cpp jobs/single_jobs.cpp
   jobs/site_changes.cpp jobs/table_check.cpp jobs/tune.cpp
   jobs/command_figures.cpp jobs/doctor/doctor.cpp jobs/doctor/protocol_check.cpp
   jobs/nightly/devices.cpp jobs/nightly/local.cpp jobs/nightly/night.cpp jobs/nightly/night_file.cpp

@@ -163,7 +163,8 @@ Command compare_command() {
           .summary = "Say whether B is faster than A, and has the same bits",
           .example = "abba compare main my-branch --batch 1,8 --markdown receipt.md",
           .options = own + command_options() + matrix_options() + worker_option() + bits_option() +
-                     measuring_options("0.5%") + worker_options() + store_options(),
+                     measuring_options("0.5%") + undecided_option() + worker_options() +
+                     store_options(),
           .run = run_compare,
           .rules = command_rules()};
 }

@@ -36,7 +36,8 @@ Command dispatch_check_command() {
        "Check only this model; by default all, found as their tunes found them"}};
   return {"check", "Fail if a table's kernels have changed since they were measured",
           "abba dispatch check table.json --measure",
-          own + worker_option() + measuring_options("0.5%") + worker_options() + store_options(),
+          own + worker_option() + measuring_options("0.5%") + undecided_option() +
+              worker_options() + store_options(),
           run_dispatch_check};
 }
 

@@ -53,9 +53,12 @@ ExitStatus run_nightly(const Arguments& arguments) {
   if (arguments.flag("task")) {
     return tuner::run_slurm_task(host, arguments.text("file")) ? kFine : kCouldNotMeasure;
   }
-  const tuner::NightRequest request{
-      file_of(arguments), arguments.get<tuner::Executor>("executor"), arguments.flag("resume"),
-      std::filesystem::read_symlink("/proc/self/exe"), sibling_program("abba-decode")};
+  const tuner::NightRequest request{file_of(arguments),
+                                    arguments.get<tuner::Executor>("executor"),
+                                    arguments.flag("resume"),
+                                    std::filesystem::read_symlink("/proc/self/exe"),
+                                    sibling_program("abba-decode"),
+                                    arguments.text("undecided") == "pass"};
   results::Database database = open_database(arguments, results::Database::Access::kWrite);
   const tuner::NightOutcome night = tuner::run_night(host, database, request);
   print_run(night.report, arguments.flag("json"));
@@ -77,7 +80,8 @@ Command nightly_command() {
        Arity::kRepeated},
       {"--task", Type::kFlag, "", "FILE is one task of a Slurm array; abba passes this itself"}};
   return {"nightly", "Tune a matrix of cells, and measure it against last night and a reference",
-          "abba nightly nightly.json --executor slurm", own + store_options(), run_nightly};
+          "abba nightly nightly.json --executor slurm", own + undecided_option() + store_options(),
+          run_nightly};
 }
 
 }  // namespace abba::cli

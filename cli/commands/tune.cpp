@@ -95,6 +95,7 @@ tuner::TuneRequest request_of(const Arguments& arguments, const tuner::WorkerSou
           .max_variants = arguments.maybe<int64_t>("max_variants"),
           .threshold = rules.threshold,
           .patience = rules.patience,
+          .sampling = rules.sampling,
           .seed = arguments.get<uint64_t>("seed"),
           .strategy = tuner::guided_strategy,
           .settings = settings_of(arguments.values),

@@ -43,7 +43,15 @@ Options worker_option() {
 Options measuring_options(const std::string& default_threshold) {
   return {{"--budget", Type::kDuration, "TIME", "Stop after this long, as in 90s"},
           {"--threshold", Type::kPercentage, "PERCENT", "The smallest change that counts",
-           default_threshold}};
+           default_threshold},
+          {"--warm-up", Type::kCount, "N", "Untimed runs of each fresh instance, at least"},
+          {"--min-replicates", Type::kCount, "N",
+           "Replicates before a verdict or a choice (by default 12, if they are cheap)", "", 1}};
+}
+
+Options undecided_option() {
+  return {{"--undecided", Type::kText, "fail|pass",
+           "Whether it passes if a regression is neither found nor ruled out", "fail"}};
 }
 
 Options bits_option() {
@@ -103,8 +111,11 @@ tuner::WorkerSource worker_of(const Arguments& arguments, const char* key) {
 }
 
 tuner::MeasuringRules measuring_rules_of(const Arguments& arguments) {
-  return {arguments.get<double>("threshold"), arguments.maybe<double>("budget"),
-          arguments.get<double>("timeout")};
+  return {arguments.get<double>("threshold"),
+          arguments.maybe<double>("budget"),
+          arguments.get<double>("timeout"),
+          {arguments.maybe<int64_t>("warm_up"), arguments.maybe<int64_t>("min_replicates")},
+          arguments.values.value("undecided", Json()) == "pass"};
 }
 
 tuner::Host terminal_host() {

@@ -14,6 +14,7 @@ Options worker_options();  // Those, the time limits and --verbose.
 Options cell_options();    // --model, --phase, --batch, --context and the sampling.
 Options worker_option();   // --worker
 Options measuring_options(const std::string& default_threshold);  // --budget, --threshold
+Options undecided_option();
 Options bits_option();
 
 results::Database open_database(const Arguments& arguments, results::Database::Access access);

@@ -50,6 +50,8 @@ void print_one(const ComparedCellRow& compared) {
   print_line(fmt::format("B against A: {}, speedup {} (99% interval, threshold {})",
                          text(compared.verdict), speedup(compared.speedup),
                          percent(compared.threshold, 2)));
+  if (compared.totals)
+    print_line(totals_in_words(*compared.totals, compared.environment_a, "A", "B"));
   print_line(compared.bit_exact
                  ? fmt::format("Same bits: {}. Same tokens: {}.", yes_or_no(compared.bit_exact),
                                yes_or_no(compared.same_tokens))
@@ -73,12 +75,25 @@ void print_matrix(const CompareReport& report) {
 
 }  // namespace
 
+std::string totals_in_words(const results::RunTotals& totals, const sdk::Environment& environment,
+                            std::string_view a, std::string_view b) {
+  return fmt::format(
+      "In total time, over {} runs of each: {:.4f}. Tails (99th percentile): {} {}, {} {}.",
+      totals.runs, totals.speedup, a, cost_of(totals.p99_seconds_a, environment), b,
+      cost_of(totals.p99_seconds_b, environment));
+}
+
 std::vector<Row> speed_rows(const CompareReport& report) {
-  std::vector<Row> rows{{"cell", "verdict", "speedup", "A", "B", "replicates"}};
+  std::vector<Row> rows{
+      {"cell", "verdict", "speedup", "in total", "A", "B", "tail of A", "tail of B", "replicates"}};
   for (const ComparedCellRow& compared : report.cells) {
+    const auto& totals = compared.totals;
     rows.push_back({cell_in_words(compared.cell), text(compared.verdict), speedup(compared.speedup),
+                    totals ? fmt::format("{:.4f}", totals->speedup) : "-",
                     cost_of(compared.seconds_a, compared.environment_a),
                     cost_of(compared.seconds_b, compared.environment_b),
+                    totals ? cost_of(totals->p99_seconds_a, compared.environment_a) : "-",
+                    totals ? cost_of(totals->p99_seconds_b, compared.environment_b) : "-",
                     text(compared.replicates)});
   }
   return rows;

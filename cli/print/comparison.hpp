@@ -13,4 +13,8 @@ std::vector<Row> site_rows(const results::ComparedCellRow& compared);
 // Each note once, with its cell unless all cells have it. `not_run` picks that kind, or the others.
 std::vector<std::string> notes_in(const results::CompareReport& report, bool not_run);
 
+// The ratio of total times, and the tails of the sides that are called `a` and `b`.
+std::string totals_in_words(const results::RunTotals& totals, const sdk::Environment& environment,
+                            std::string_view a, std::string_view b);
+
 }  // namespace abba::cli

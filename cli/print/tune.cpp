@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "cli/print/comparison.hpp"
 #include "cli/print/run.hpp"
 #include "cli/print/text.hpp"
 
@@ -45,7 +46,8 @@ void print_questions(const std::vector<results::QuestionRow>& questions) {
   print_section("Standing questions:", rows);
 }
 
-void print_plan(const sdk::Plan& plan, const results::TuneReport& tune) {
+void print_plan(const sdk::Plan& plan, const results::TuneReport& tune,
+                const sdk::Environment& environment) {
   std::vector<Row> choices{{"site", "variant"}};
   for (const auto& [site, variant] : plan) choices.push_back({site, variant});
   print_section("The tuned plan:", choices);
@@ -59,6 +61,8 @@ void print_plan(const sdk::Plan& plan, const results::TuneReport& tune) {
   }
   print_section("The plan on fresh samples:", rows);
 
+  if (tune.totals) print_line(totals_in_words(*tune.totals, environment, "baseline", "plan"));
+  for (const results::Note& note : tune.notes) print_line("Note: " + note.text);
   if (tune.tokens_per_second) {
     print_line(throughput(*tune.tokens_per_second, tune.roofline_fraction) + ".");
   }
@@ -77,7 +81,8 @@ void print_details(const results::TuneReport& tune, const results::RunReport& ru
   if (tune.step) print_contradictions(*tune.step);
   print_class_winners(tune.class_winners);
   print_questions(tune.questions);
-  if (tune.plan) return print_plan(*tune.plan, tune);
+  if (tune.plan)
+    return print_plan(*tune.plan, tune, run.subject.environment.value_or(sdk::Environment()));
   print_line(fmt::format("No plan yet. `abba tune --resume {}` continues a run that has stopped.",
                          run.run));
 }

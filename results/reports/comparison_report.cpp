@@ -26,7 +26,9 @@ int rank_of(const std::optional<Objection>& objection) {
 std::optional<Objection> worst_objection(std::span<const CellVerdict> compared,
                                          std::span<const SkippedCell> skipped) {
   const auto worst = std::ranges::min_element(compared, {}, [](const CellVerdict& cell) {
-    return std::pair(rank_of(cell.objection), cell.speedup.value_or(0));
+    const Speedup speedup = cell.speedup.value_or(Speedup{0, 0, 0});
+    const bool undecided = cell.objection && cell.objection->status == Status::kInconclusive;
+    return std::pair(rank_of(cell.objection), undecided ? speedup.low : speedup.estimate);
   });
   if (worst != compared.end()) {
     if (std::optional<Objection> objection = worst->objection) {
@@ -51,7 +53,7 @@ CompareReport read_compare_report(Database& database, int64_t run) {
   for (const ComparedCellRow& cell : report.cells) {
     CellVerdict& verdict = verdicts.emplace_back(CellVerdict{cell.cell});
     if (cell.fault) verdict.objection = {*cell.fault, cell.message};
-    if (cell.speedup) verdict.speedup = cell.speedup->estimate;
+    verdict.speedup = cell.speedup;
     if (cell.measuring_seconds) {
       report.measuring_seconds = report.measuring_seconds.value_or(0) + *cell.measuring_seconds;
     }

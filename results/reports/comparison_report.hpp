@@ -10,11 +10,11 @@ namespace abba::results {
 struct CellVerdict {
   sdk::Cell cell;
   std::optional<Objection> objection;
-  std::optional<double> speedup;
+  std::optional<Speedup> speedup;
 };
 
 // Why a comparison of these cells does not pass, if it does not. The gravest objection counts, and
-// among equals that of the slowest cell.
+// among equals that of the slowest cell, or of the undecided one that could be the slowest.
 std::optional<Objection> worst_objection(std::span<const CellVerdict> compared,
                                          std::span<const SkippedCell> skipped);
 

@@ -6,13 +6,36 @@
 
 namespace abba::results {
 
-enum class NoteKind { kSetup, kStaleTable, kFallback, kMismatch, kTurns, kNotRun };
+enum class NoteKind {
+  kSetup,
+  kStaleTable,
+  kFallback,
+  kMismatch,
+  kTurns,
+  kNotRun,
+  kStalls,
+  kCarryOver,
+  kCoarseTimer,
+  kWarmUp,
+  kTwoModes,
+  kOtherProcess,
+  kFewRuns,
+  kUndecided
+};
 NLOHMANN_JSON_SERIALIZE_ENUM(NoteKind, {{NoteKind::kSetup, "setup"},
                                         {NoteKind::kStaleTable, "stale-table"},
                                         {NoteKind::kFallback, "fallback"},
                                         {NoteKind::kMismatch, "mismatch"},
                                         {NoteKind::kTurns, "turns"},
-                                        {NoteKind::kNotRun, "not-run"}})
+                                        {NoteKind::kNotRun, "not-run"},
+                                        {NoteKind::kStalls, "stalls"},
+                                        {NoteKind::kCarryOver, "carry-over"},
+                                        {NoteKind::kCoarseTimer, "coarse-timer"},
+                                        {NoteKind::kWarmUp, "warm-up"},
+                                        {NoteKind::kTwoModes, "two-modes"},
+                                        {NoteKind::kOtherProcess, "other-process"},
+                                        {NoteKind::kFewRuns, "few-runs"},
+                                        {NoteKind::kUndecided, "undecided"}})
 
 struct Note {
   NoteKind kind = NoteKind::kSetup;

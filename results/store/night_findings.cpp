@@ -72,8 +72,7 @@ bool from_comparisons(Database& database, int64_t night_cell) {
     }
     if (row["fault"] == Json(Status::kInconclusive)) {
       findings.add(FindingKind::kUndecided, false,
-                   fmt::format("a regression against {} could not be ruled out within the budget",
-                               findings.side()));
+                   fmt::format("against {}, {}", findings.side(), text_or_empty(row["message"])));
     }
   }
   return changed_since_last_night;

@@ -143,6 +143,7 @@ struct Replicate {
   double seconds_a = 0, seconds_b = 0;  // Medians.
   std::optional<int64_t> tokens_b, bytes_b;
   double measuring_seconds = 0;
+  std::vector<Sample> samples;  // Its unspoiled blocks in order; only their sides and seconds.
 };
 
 struct ComparisonHead {

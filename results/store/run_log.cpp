@@ -109,6 +109,13 @@ void RunLog::load_history() {
       history.replicates.push_back({past["log_speedup"], past["seconds_a"], past["seconds_b"],
                                     maybe<int64_t>(past["tokens_b"]),
                                     maybe<int64_t>(past["bytes_b"]), past["measuring_seconds"]});
+      for (const Json& sample :
+           database_.query("SELECT arm, seconds FROM samples WHERE replicate_id = ? AND "
+                           "spoiled IS NULL ORDER BY block, position",
+                           {past["id"]})) {
+        history.replicates.back().samples.push_back(
+            {sample["arm"] == "a" ? Side::kA : Side::kB, {sample["seconds"].get<double>()}});
+      }
     }
     past_comparisons_[{row["purpose"].get<Purpose>(), row["plan_a"].get<int64_t>(),
                        row["plan_b"].get<int64_t>()}]
@@ -220,8 +227,22 @@ void RunLog::end_replicate(int64_t id, const Replicate& replicate, int64_t compa
   });
 }
 
+void RunLog::discard_replicates(int64_t comparison) {
+  database_.transaction([&] {
+    database_.query("UPDATE replicates SET log_speedup = NULL WHERE comparison_id = ?",
+                    {comparison});
+    Json result = {{"replicates", 0}, {"verdict", nullptr}};
+    put_speedup(result, std::nullopt);
+    database_.update("comparisons", comparison, result);
+  });
+}
+
 void RunLog::set_fault(int64_t comparison, const Objection& fault) {
   database_.update("comparisons", comparison, {{"fault", fault.status}, {"message", fault.why}});
+}
+
+void RunLog::clear_fault(int64_t comparison) {
+  database_.update("comparisons", comparison, {{"fault", nullptr}, {"message", nullptr}});
 }
 
 sdk::Plan RunLog::plan_b_of(int64_t comparison) {

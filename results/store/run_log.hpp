@@ -41,7 +41,10 @@ class RunLog {
                  const std::string& spoiled);
   void end_replicate(int64_t id, const Replicate& replicate, int64_t comparison,
                      const ComparisonResult& so_far);
+  // Those so far no longer count. Their samples stay.
+  void discard_replicates(int64_t comparison);
   void set_fault(int64_t comparison, const Objection& fault);
+  void clear_fault(int64_t comparison);
   sdk::Plan plan_b_of(int64_t comparison);
 
   int64_t add_fault(int64_t comparison, Side side, const Objection& fault);

@@ -29,6 +29,10 @@ template <class T>
 void read_value(const Json& value, T& field) {
   value.get_to(field);
 }
+template <Record T>
+void read_value(const Json& object, T& field) {
+  read_row(object, field);
+}
 template <class T>
 void read_value(const Json& value, std::optional<T>& field) {
   read_value(value, field.emplace());

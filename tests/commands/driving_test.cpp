@@ -150,7 +150,8 @@ TEST_F(PlainCommands, TuneEachFigureAndResumeThoseThatAreLeft) {
 }
 
 TEST_F(PlainCommands, CompareEveryFigureFromTheSameRuns) {
-  write("engine.sh", R"(echo >>runs; echo "{\"ms\": {\"up\": $1, \"down\": $2, \"flat\": 5}}")");
+  write("engine.sh",
+        R"(echo >>runs; echo "{\"ms\": {\"up\": $1, \"down\": $2, \"flat\": 5.003}}")");
   const Json report = report_of(
       "compare --command-a 'sh engine.sh 4 4' --command-b 'sh engine.sh 2 8' "
       "--figure-from json:/ms --better lower",

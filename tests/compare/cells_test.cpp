@@ -310,7 +310,7 @@ TEST(Matrix, ANoisyCellTakesOnlyItsShareOfTheBudget) {
   const Json report = sides.compare({.rules = {.budget = 12}, .cells = batches(3)});
   EXPECT_EQ(report["cells"][0]["verdict"], "inconclusive");
   EXPECT_EQ(report["cells"][2]["verdict"], "same");
-  EXPECT_LT(report["seconds"], 12);
+  EXPECT_NEAR(report["seconds"], 12, 0.4) << "all of it is used, to within a replicate";
 }
 
 TEST(Rests, ComeBeforeEachTimedRunOnlyIfTwoWorkersShareTheCpu) {
@@ -346,7 +346,7 @@ TEST(Turns, TheyGoABBAAndThenBAABAndNeverOverlap) {
   Sides sides;
   sides.compare({.take_turns = true});
   EXPECT_EQ(sides.card.most_used, 1);
-  const std::string a(5, 'a'), b(5, 'b');  // A warm-up and four blocks.
+  const std::string a(25, 'a'), b(25, 'b');  // A warm-up, and the blocks of a long replicate.
   EXPECT_THAT(sides.card.runs, testing::StartsWith("ab" + a + b + b + a + b + a + a + b));
 }
 

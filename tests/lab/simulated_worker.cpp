@@ -31,13 +31,14 @@ std::map<std::string, const Variant*> active(const Engine& engine, const sdk::Pl
 
 class SimulatedWorker final : public sdk::Worker {
  public:
-  explicit SimulatedWorker(World& world) : world_(world), machine_(world.engine.machine) {
-    ++world_.starts;
+  explicit SimulatedWorker(World& world)
+      : world_(world), machine_(world.engine.machine), process_(++world.starts) {
     world_.clock += machine_.start_seconds;
   }
 
   sdk::Description describe(const sdk::Cell& cell) override {
     begin("describe");
+    cell_ = cell;
     const Engine& engine = world_.engine;
     sdk::Description description{cell.model.empty() ? "simulated" : cell.model,
                                  engine.environment,
@@ -73,7 +74,8 @@ class SimulatedWorker final : public sdk::Worker {
 
   sdk::Timing run(sdk::Handle handle) override {
     begin("run");
-    world_.on_run(instances_.at(handle).plan());
+    sdk::Plan plan = instances_.at(handle).plan();
+    world_.on_run(plan);
     const double drift = machine_.drift * std::sin(2 * std::numbers::pi * world_.clock / 60);
     sdk::Timing timing{execute(handle).seconds * (1 + drift) * (1 + machine_.noise * normal()), 1,
                        kBytes};
@@ -82,6 +84,8 @@ class SimulatedWorker final : public sdk::Worker {
       timing.seconds *= 2;
       timing.spoiled = "throttled";
     }
+    world_.disturb({timing, cell_, plan, previous_plan_, ++instances_.at(handle).runs, process_});
+    previous_plan_ = std::move(plan);
     world_.clock += timing.seconds;
     ++world_.runs;
     if (profiled_) ++world_.runs_after_a_profile;
@@ -145,6 +149,7 @@ class SimulatedWorker final : public sdk::Worker {
   struct Instance {
     std::map<std::string, const Variant*> variants;
     double seconds = 0;
+    int64_t runs = 0;
 
     sdk::Plan plan() const {
       sdk::Plan effective;
@@ -195,6 +200,9 @@ class SimulatedWorker final : public sdk::Worker {
 
   World& world_;
   const Machine& machine_;
+  int64_t process_;
+  sdk::Cell cell_;
+  sdk::Plan previous_plan_;
   std::map<sdk::Handle, Instance> instances_;
   sdk::Handle last_handle_ = 0;
   bool poisoned_ = false, profiled_ = false;

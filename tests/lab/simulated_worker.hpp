@@ -67,6 +67,15 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Machine, noise, instance_bias, drift, outlier
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Engine, sites, machine, interactions, plans, questions,
                                    environment, verifies, has_reference, seed)
 
+// A timed run, for a test to make awkward.
+struct TimedRun {
+  sdk::Timing& timing;
+  const sdk::Cell& cell;
+  const sdk::Plan &plan, &previous_plan;  // Of this run, and of its process's last.
+  int64_t number = 0;                     // Within its instance, from 1.
+  int64_t process = 0;                    // From 1.
+};
+
 // What outlives any one worker: the clock, the random numbers, and counts for the tests.
 struct World {
   explicit World(Engine described) : engine(std::move(described)), random(engine.seed) {}
@@ -85,6 +94,7 @@ struct World {
   std::function<void(std::string_view)> on_request = [](std::string_view) {};
   // Called at each timed run, with the plan in force.
   std::function<void(const sdk::Plan&)> on_run = [](const sdk::Plan&) {};
+  std::function<void(const TimedRun&)> disturb = [](const TimedRun&) {};
   // In process, a crash or a hang is thrown as the fault that a real one causes.
   bool real_faults = false;
   // Every plan verifies with one hash, and only its repeatable `decode` shows a reordering.

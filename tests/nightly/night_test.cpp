@@ -79,6 +79,20 @@ TEST_F(Night, ACommitWithoutAVerdictDoesNotBecomeTheBase) {
   EXPECT_EQ(night(0)["cells"][0]["comparisons"][0]["from_commit"], slower);
 }
 
+TEST_F(Night, AnUndecidedComparisonGetsTheTimeThatIsLeftAndMayBeAccepted) {
+  // Every run reads as 10 ms, which says little of a change of 0.5%.
+  const std::string coarse = simulator(
+      {.sites = {{"gemv", {{"full", 10 * kMs}}}}, .machine = {.noise = 0, .instance_bias = 0}});
+  write_night({{"worker", coarse}, {"reference", {{"worker", coarse}}}, {"min_replicates", 5}});
+  const Json report = night(3);
+  ASSERT_THAT(findings_of(report), ElementsAre("undecided against reference"));
+  EXPECT_THAT(report["findings"][0]["message"], HasSubstr("a regression of up to"));
+  EXPECT_EQ(query("SELECT replicates FROM comparisons WHERE purpose = 'compare'"),
+            Json::parse(R"([{"replicates": 5}, {"replicates": 5}])"));
+  EXPECT_THAT(findings_of(night(0, "--undecided pass")),
+              ElementsAre("undecided against reference"));
+}
+
 TEST_F(Night, RefreshesTheDashboard) {
   const std::string worker = simulator(engine());
   write_night({{"worker", worker}});

@@ -3,8 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
-#include <numbers>
 
 #include "tuner/jobs/compare_one_cell.hpp"
 #include "tuner/jobs/job.hpp"
@@ -12,11 +10,7 @@
 namespace abba::tuner {
 namespace {
 
-using results::Purpose;
-
-Deadline deadline_of(Host& host, double started, const MeasuringRules& rules) {
-  return rules.budget ? Deadline{host, started + *rules.budget} : Deadline{host};
-}
+constexpr int64_t kMostWithinABudget = 10'000;  // Replicates.
 
 // What is left of the budget goes equally to the cells that are left.
 Deadline share_of(const Deadline& whole, double cell_started, size_t cells_left) {
@@ -30,103 +24,124 @@ GateOutcome gate_of(const std::optional<results::Objection>& objection) {
   return {failed ? Gate::kFailed : Gate::kUndecided, objection->why};
 }
 
-results::Calibration calibration_from(const std::vector<double>& log_speedups,
-                                      std::vector<double> pair_ratios, double measuring_seconds) {
-  // The median of |x| is 0.6745 deviations of a normal x, and a pair holds the noise of two runs.
-  constexpr double kMedianDeviation = 0.6745;
-  for (double& ratio : pair_ratios) ratio = std::abs(ratio);
-  results::Calibration calibration{
-      median(std::move(pair_ratios)) / kMedianDeviation / std::numbers::sqrt2,
-      summarize(log_speedups).deviation,
-      measuring_seconds / static_cast<double>(log_speedups.size())};
-  for (const double change : {0.0025, 0.005, 0.01}) {
-    const int64_t replicates = replicates_to_resolve(change, calibration.replicate_noise);
-    calibration.resolutions.push_back(
-        {change, replicates, static_cast<double>(replicates) * calibration.replicate_seconds});
+// The cells of a request. One that fails is skipped, and does not stop the others.
+class Matrix {
+ public:
+  Matrix(Host& host, const CompareRequest& request) : host_(host), request_(request) {
+    for (const sdk::Cell& cell :
+         request.cells.empty() ? std::vector{request.cell} : request.cells) {
+      slots_.push_back({cell});
+    }
+    start(slots_.front());
   }
-  return calibration;
-}
+
+  void run(results::RunLog& log, double started, const Deadline& deadline) {
+    for (size_t i = 0; i < slots_.size(); ++i) {
+      Slot& slot = slots_[i];
+      const Deadline share = share_of(deadline, i == 0 ? started : host_.now(), slots_.size() - i);
+      if (i > 0 && deadline.passed()) slot.failure = "the budget was spent";
+      if (i > 0) start(slot);
+      attempt(slot, [&] { slot.compared->open(log); });
+      measure(log, slot, kMostReplicates, share);
+    }
+    while (true) {
+      const std::vector<Slot*> waiting = most_in_need();
+      Deadline last_start = deadline;  // Of a replicate that should end within the budget.
+      for (const Slot* slot : waiting) {
+        last_start.at =
+            std::min(last_start.at, deadline.at - slot->compared->seconds_per_replicate());
+      }
+      if (waiting.empty() || last_start.passed()) break;
+      for (size_t i = 0; i < waiting.size() && !last_start.passed(); ++i) {
+        measure(log, *waiting[i], kMostWithinABudget,
+                share_of(last_start, host_.now(), waiting.size() - i));
+      }
+    }
+    for (Slot& slot : slots_) {
+      if (slot.compared) close(log, slot, deadline);
+    }
+  }
+
+  GateOutcome gate() const { return gate_of(results::worst_objection(verdicts_, skipped_)); }
+
+ private:
+  struct Slot {
+    sdk::Cell cell;
+    std::unique_ptr<ComparedCell> compared;  // From its start until it is closed.
+    std::optional<std::string> failure;
+  };
+
+  void attempt(Slot& slot, const std::function<void()>& work) {
+    if (slot.failure) return;
+    try {
+      work();
+    } catch (const Interrupted&) {
+      throw;
+    } catch (const std::exception& error) {
+      errors_.push_back(std::current_exception());
+      if (errors_.size() == slots_.size()) std::rethrow_exception(errors_.front());
+      slot.failure = error.what();
+    }
+  }
+
+  void start(Slot& slot) {
+    const int64_t sharing = std::ssize(slots_) * request_.rules.requests_in_gate;
+    attempt(slot, [&] {
+      slot.compared = std::make_unique<ComparedCell>(host_, request_, slot.cell, sharing);
+    });
+  }
+
+  // Closes the cell, unless it could use more of a budget.
+  void measure(results::RunLog& log, Slot& slot, int64_t most, const Deadline& share) {
+    attempt(slot, [&] { slot.compared->measure(most, share); });
+    const bool waits =
+        !slot.failure && request_.rules.budget && slot.compared->is_open(kMostWithinABudget);
+    if (!waits) return close(log, slot, share);
+    if (slots_.size() > 1) slot.compared->stop_workers();
+  }
+
+  void close(results::RunLog& log, Slot& slot, const Deadline& deadline) {
+    attempt(slot, [&] { slot.compared->explain(deadline); });
+    if (const auto verdict = slot.compared ? slot.compared->verdict() : std::nullopt)
+      verdicts_.push_back(*verdict);
+    slot.compared.reset();
+    if (!slot.failure) return;
+    host_.say(fmt::format("skipped {}: {}", results::cell_in_words(slot.cell), *slot.failure));
+    results::add_skipped_cell(
+        log, skipped_.emplace_back(results::SkippedCell{slot.cell, *slot.failure}));
+    if (skipped_.size() == slots_.size()) std::rethrow_exception(errors_.front());
+  }
+
+  // Those that the gate waits for or, if there are none, those that only lack a verdict.
+  std::vector<Slot*> most_in_need() {
+    std::vector<Slot*> open, holding_up;
+    for (Slot& slot : slots_) {
+      if (!slot.compared) continue;
+      open.push_back(&slot);
+      if (slot.compared->holds_up_the_gate()) holding_up.push_back(&slot);
+    }
+    return holding_up.empty() ? open : holding_up;
+  }
+
+  Host& host_;
+  const CompareRequest& request_;
+  std::vector<Slot> slots_;
+  std::vector<std::exception_ptr> errors_;
+  std::vector<results::CellVerdict> verdicts_;
+  std::vector<results::SkippedCell> skipped_;
+};
 
 }  // namespace
 
 CompareOutcome compare(Host& host, results::Database& database, const CompareRequest& request) {
-  const std::vector cells = request.cells.empty() ? std::vector{request.cell} : request.cells;
-  std::optional<ComparedCell> current;
-  std::vector<std::exception_ptr> errors;
-  // Returns why `work` failed, which ends only its own cell.
-  const auto attempt = [&](const std::function<void()>& work) -> std::optional<std::string> {
-    try {
-      work();
-      return std::nullopt;
-    } catch (const Interrupted&) {
-      throw;
-    } catch (const std::exception& error) {
-      errors.push_back(std::current_exception());
-      if (errors.size() == cells.size()) std::rethrow_exception(errors.front());
-      return error.what();
-    }
-  };
-
-  // Before the clock starts, since it may wait for the GPU.
-  auto failure = attempt([&] { current.emplace(host, request, cells.front()); });
+  Matrix matrix(host, request);  // Before the clock starts, since it may wait for the GPU.
   const double started = host.now() - host.worker_seconds;
-  const Deadline deadline = deadline_of(host, started, request.rules);
+  const std::optional<double> budget = request.rules.budget;
   results::RunLog log(database, results::RunKind::kCompare, request.settings);
-  std::vector<results::CellVerdict> verdicts;
-  std::vector<results::SkippedCell> skipped;
   record_run(host, log, started, [&] {
-    for (size_t i = 0; i < cells.size(); ++i) {
-      const Deadline share = share_of(deadline, i == 0 ? started : host.now(), cells.size() - i);
-      if (i > 0) {
-        failure = deadline.passed() ? "the budget was spent"
-                                    : attempt([&] { current.emplace(host, request, cells[i]); });
-      }
-      if (!failure) failure = attempt([&] { current->judge(log, share); });
-      if (const auto verdict = current ? current->verdict() : std::nullopt) {
-        verdicts.push_back(*verdict);
-      }
-      current.reset();
-      if (!failure) continue;
-      host.say(fmt::format("skipped {}: {}", results::cell_in_words(cells[i]), *failure));
-      skipped.push_back({cells[i], *failure});
-      results::add_skipped_cell(log, skipped.back());
-      if (skipped.size() == cells.size()) std::rethrow_exception(errors.front());
-    }
+    matrix.run(log, started, budget ? Deadline{host, started + *budget} : Deadline{host});
   });
-  return {gate_of(results::worst_objection(verdicts, skipped)),
-          results::read_run(database, log.id())};
-}
-
-results::RunReport calibrate(Host& host, results::Database& database,
-                             const CalibrateRequest& request) {
-  RestartableWorker worker(host, request.worker, request.cell);
-  const double started = host.now() - host.worker_seconds;
-  const Plan plan = runnable_plan(worker, request.plan);
-
-  results::RunLog log(database, results::RunKind::kCalibrate, request.settings);
-  record_run(host, log, started, [&] {
-    results::CellLog cell(log, worker.name(), request.cell, worker.description());
-    Target target{worker, cell, request.rules.patience};
-    const Deadline deadline = deadline_of(host, started, request.rules);
-    const Arm arm{target, plan, request.plan};
-    std::vector<double> log_speedups, pair_ratios;
-    double measuring_seconds = 0;
-    for (int64_t done = 0; done < request.comparisons && (done == 0 || !deadline.passed());
-         ++done) {
-      Comparison comparison(arm, arm, {Purpose::kCalibration, request.rules.threshold});
-      if (done == 0) comparison.decide(0, {host});  // Even past the budget: noise needs replicates.
-      comparison.decide(kMostReplicates, deadline);
-      if (const auto& fault = comparison.fault()) throw Fault(fault->status, fault->why);
-      const results::ComparisonResult result = comparison.result();
-      host.say(fmt::format("A/A {} of {}: {}, {}", done + 1, request.comparisons,
-                           results::name_of(result.verdict), to_string(result.speedup)));
-      std::ranges::copy(comparison.log_speedups(), std::back_inserter(log_speedups));
-      std::ranges::copy(comparison.pair_ratios(), std::back_inserter(pair_ratios));
-      measuring_seconds += result.measuring_seconds;
-    }
-    cell.put_calibration(calibration_from(log_speedups, pair_ratios, measuring_seconds));
-  });
-  return results::read_run(database, log.id());
+  return {matrix.gate(), results::read_run(database, log.id())};
 }
 
 }  // namespace abba::tuner

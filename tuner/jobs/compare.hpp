@@ -2,6 +2,7 @@
 
 #include "results/reports/run_report.hpp"
 #include "tuner/jobs/gate.hpp"
+#include "tuner/measure/sampling_rules.hpp"
 #include "tuner/workers/restartable_worker.hpp"
 
 namespace abba::tuner {
@@ -10,6 +11,10 @@ struct MeasuringRules {
   double threshold = 0.005;
   std::optional<double> budget;  // Seconds.
   double patience = 30;          // For spoiled blocks, in seconds.
+  SamplingRules sampling;
+  bool undecided_passes = false;  // If it has an interval. What was not measured never passes.
+  // How many requests like this one a gate depends on. They share its chance of a false alarm.
+  int64_t requests_in_gate = 1;
 };
 
 struct CompareRequest {
@@ -34,9 +39,9 @@ struct CompareOutcome : GateOutcome {
 };
 
 // B against A. The gate fails on a regression, a wrong result or bits that the policy forbids, and
-// is undecided if a regression could not be ruled out. The cells of a matrix share the budget, and
-// the outcome is the worst one's. A cell that cannot be measured is skipped, and leaves the gate
-// undecided at best; if all are, the first one's error is thrown.
+// is undecided if a regression could not be ruled out. The cells of a matrix share the error and
+// the budget, and the outcome is the worst one's. A cell that cannot be measured is skipped, and
+// leaves the gate undecided at best; if all are, the first one's error is thrown.
 CompareOutcome compare(Host& host, results::Database& database, const CompareRequest& request);
 
 struct CalibrateRequest {

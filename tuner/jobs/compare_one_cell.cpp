@@ -7,7 +7,6 @@
 
 #include "tuner/jobs/site_changes.hpp"
 #include "tuner/measure/longer_decode.hpp"
-#include "tuner/measure/plan_checker.hpp"
 
 namespace abba::tuner {
 namespace {
@@ -15,7 +14,6 @@ namespace {
 using results::NoteKind;
 using results::SiteChange;
 
-constexpr int64_t kMostWithinABudget = 10'000;
 // Profiling may go on for as long as timing took, or for this long.
 constexpr double kSecondsOfProfiles = 10;
 constexpr size_t kMostSitesNamed = 5;
@@ -42,6 +40,10 @@ auto on_side(char side, const Work& work) {
   }
 }
 
+void require_no_fault(char side, const std::optional<Objection>& fault) {
+  if (fault) throw std::runtime_error(fmt::format("could not measure {}: {}", side, fault->why));
+}
+
 // As in "; changed: norm, gemv". Empty if no site is `wanted`.
 template <class Wanted>
 std::string naming(const char* lead, const std::vector<SiteChange>& changes, const Wanted& wanted) {
@@ -63,44 +65,12 @@ std::string suspects_in(const std::vector<SiteChange>& changes) {
   });
 }
 
-std::optional<Objection> objection_to(const Inspection& a, const Inspection& b, bool bits_changed,
-                                      const results::ComparisonResult& result,
-                                      const std::vector<SiteChange>& changes,
-                                      const CompareRequest& request) {
-  if (request.review_bits) {
-    if (auto objection = request.review_bits(b.verification.bits)) return objection;
-  }
-  for (const auto& [side, inspection] : {std::pair('B', &b), {'A', &a}}) {
-    if (const auto defect = defect_of(*inspection, request.bits)) {
-      return Objection{defect->status, fmt::format("{} is wrong: {}", side, defect->why)};
-    }
-  }
-  std::string bits;
-  if (bits_changed) {
-    if (request.bits == BitsPolicy::kKeep) {
-      bits = "the bits changed";
-    } else if (!b.verification.tolerance_used) {
-      bits = "the bits changed, and no reference shows them within tolerance";
-    }
-  }
-  if (result.verdict == Status::kSlower) {
-    const std::string where = naming(" at ", changes, [](const SiteChange& change) {
-      return change.changed.contains(results::Change::kTime) && change.seconds_lost() > 0;
-    });
-    return Objection{Status::kSlower,
-                     fmt::format("B is slower{}{}{}", where, bits.empty() ? "" : ", and " + bits,
-                                 where.empty() ? suspects_in(changes) : "")};
-  }
-  if (!bits.empty()) return Objection{Status::kChangesBits, bits + suspects_in(changes)};
-  if (result.speedup.low >= 1 / (1 + request.rules.threshold)) return std::nullopt;
-  return Objection{Status::kInconclusive,
-                   "a regression could not be ruled out; a longer --budget may settle it"};
-}
-
 }  // namespace
 
-ComparedCell::ComparedCell(Host& host, const CompareRequest& request, const sdk::Cell& cell)
+ComparedCell::ComparedCell(Host& host, const CompareRequest& request, const sdk::Cell& cell,
+                           int64_t sharing_the_error)
     : request_(request),
+      sharing_the_error_(sharing_the_error),
       worker_a_(on_side('A', [&] { return RestartableWorker(host, request.worker_a, cell); })) {
   for (const std::string& text : request.notes) notes_.push_back({NoteKind::kSetup, text});
   if (request.worker_b) on_side('B', [&] { start_b(*request.worker_b); });
@@ -166,29 +136,48 @@ void ComparedCell::note(NoteKind kind, const std::string& text) {
   notes_.push_back({kind, text});
 }
 
-void ComparedCell::judge(results::RunLog& log, const Deadline& deadline) {
+void ComparedCell::open(results::RunLog& log) {
+  Host& host = worker_a_.host();
+  const double started = host.now();
   sdk::Cell cell = worker_a_.cell();
-  results::CellLog cell_a(log, worker_a_.name(), cell, worker_a_.description());
-  std::optional<results::CellLog> cell_b;
-  if (second_worker_) cell_b.emplace(log, worker_b().name(), cell, worker_b().description());
-  Target a{worker_a_, cell_a, request_.rules.patience};
-  Target b{worker_b(), cell_b ? *cell_b : cell_a, request_.rules.patience};
+  results::CellLog& log_a = log_a_.emplace(log, worker_a_.name(), cell, worker_a_.description());
+  results::CellLog& log_b =
+      second_worker_ ? log_b_.emplace(log, worker_b().name(), cell, worker_b().description())
+                     : log_a;
   const bool by_plan =
       !request_.named_by_worker && (request_.plan_a != request_.plan_b || !second_worker_);
+  a_ = std::make_unique<Recorded>(log_a, worker_a_, request_.rules, plan_a_,
+                                  by_plan ? request_.plan_a : worker_a_.name());
+  b_ = std::make_unique<Recorded>(log_b, worker_b(), request_.rules, plan_b_,
+                                  by_plan ? request_.plan_b : worker_b().name());
   cell.model = worker_a_.description().workload;
-  worker_a_.host().say(
-      fmt::format("run {}: comparing on {}", log.id(), results::cell_in_words(cell)));
-  judge(cell, {a, plan_a_, by_plan ? request_.plan_a : worker_a_.name()},
-        {b, plan_b_, by_plan ? request_.plan_b : worker_b().name()}, deadline);
+  host.say(fmt::format("run {}: comparing on {}", log.id(), results::cell_in_words(cell)));
+
+  a_->inspection = inspect(a_->target, plan_a_, request_.bits, /*required=*/false);
+  b_->inspection = inspect(b_->target, plan_b_, request_.bits,
+                           /*required=*/!a_->inspection.verification.bits.empty());
+  comparison_ =
+      std::make_unique<Comparison>(a_->arm, b_->arm,
+                                   Comparison::Label{.purpose = results::Purpose::kCompare,
+                                                     .threshold = request_.rules.threshold,
+                                                     .sharing_the_error = sharing_the_error_});
+  verdict_ = {cell};
+  concluding_on_failure([&] {
+    if (request_.bits != BitsPolicy::kIgnore) compare_bits();
+    log.set_exactness(comparison_->id(), same_.bits, same_.tokens);
+    require_no_fault('A', a_->inspection.fault);
+    require_no_fault('B', b_->inspection.fault);
+  });
+  seconds_spent_ += host.now() - started;
 }
 
-ComparedCell::Exactness ComparedCell::exactness_of(const Arm& a, const Inspection& of_a,
-                                                   const Arm& b, const Inspection& of_b) {
-  Exactness same{same_hash(of_a.verification.bits, of_b.verification.bits),
-                 same_hash(of_a.verification.token_hash, of_b.verification.token_hash)};
+void ComparedCell::compare_bits() {
+  const Inspection &of_a = a_->inspection, &of_b = b_->inspection;
+  same_ = {same_hash(of_a.verification.bits, of_b.verification.bits),
+           same_hash(of_a.verification.token_hash, of_b.verification.token_hash)};
   const bool sound = !defect_of(of_a, request_.bits) && !defect_of(of_b, request_.bits);
-  if (same.bits != true || !sound) return same;
-  const LongerDecode longer = decode_longer(a, b);
+  if (same_.bits != true || !sound) return;
+  const LongerDecode longer = decode_longer(a_->arm, b_->arm);
   if (longer.fault_of_b) {
     throw std::runtime_error(fmt::format("could not measure B: it failed a decode of {} steps: {}",
                                          longer.steps, *longer.fault_of_b));
@@ -198,55 +187,32 @@ ComparedCell::Exactness ComparedCell::exactness_of(const Arm& a, const Inspectio
                                         longer.steps, *longer.why_not_run));
   }
   if (longer.bits_differ) {
-    same.bits = false;
+    same_.bits = false;
     note(NoteKind::kMismatch,
          fmt::format("the bits agree in the workers' short verification, but not over {} steps",
                      longer.steps));
   }
-  if (longer.tokens_differ) same.tokens = false;
-  return same;
+  if (longer.tokens_differ) same_.tokens = false;
 }
 
-void ComparedCell::judge(const sdk::Cell& cell, const Arm& a, const Arm& b,
-                         const Deadline& deadline) {
-  results::RunLog& log = a.target.log.run();
-  Host& host = worker_a_.host();
-  const double started = host.now();
-  const Inspection of_a = inspect(a.target, a.plan, request_.bits, /*required=*/false);
-  const Inspection of_b =
-      inspect(b.target, b.plan, request_.bits, /*required=*/!of_a.verification.bits.empty());
-  Comparison comparison(a, b, {results::Purpose::kCompare, request_.rules.threshold});
-  const auto conclude = [&](const std::optional<Objection>& objection) {
-    verdict_ = {cell, objection, comparison.result().speedup.estimate};
-    if (objection) log.set_fault(comparison.id(), *objection);
-  };
-  Exactness same;
-  try {
-    if (request_.bits != BitsPolicy::kIgnore) same = exactness_of(a, of_a, b, of_b);
-    log.set_exactness(comparison.id(), same.bits, same.tokens);
-    if (!of_a.fault && !of_b.fault) {
-      comparison.extend();
-      comparison.decide(request_.rules.budget ? kMostWithinABudget : kMostReplicates, deadline);
-    }
-    for (const auto& [side, fault] :
-         {std::pair('A', of_a.fault), {'B', of_b.fault}, {'B', comparison.fault()}}) {
-      if (!fault) continue;
-      throw std::runtime_error(fmt::format("could not measure {}: {}", side, fault->why));
-    }
-  } catch (const std::exception& error) {
-    // Its verdict so far must not read as a pass.
-    conclude(comparison.fault().value_or(Objection{Status::kFailed, error.what()}));
-    throw;
-  }
-  // Stored now as well, since profiling may be interrupted.
-  const auto record_objection = [&](const std::vector<SiteChange>& changes) {
-    conclude(objection_to(of_a, of_b, same.bits == false, comparison.result(), changes, request_));
-  };
-  record_objection({});
+void ComparedCell::measure(int64_t most, const Deadline& deadline) {
+  const double started = deadline.host.now();
+  concluding_on_failure([&] {
+    comparison_->look_closely(deadline);
+    comparison_->extend();
+    comparison_->decide(most, deadline);
+    require_no_fault('B', comparison_->fault());
+  });
+  seconds_spent_ += deadline.host.now() - started;
+  conclude(objection({}));
+}
 
-  SiteChanges sites({a, of_a.idle_sites}, {b, of_b.idle_sites}, request_.rules.threshold);
+void ComparedCell::explain(const Deadline& deadline) {
+  Host& host = worker_a_.host();
+  SiteChanges sites({a_->arm, a_->inspection.idle_sites}, {b_->arm, b_->inspection.idle_sites},
+                    request_.rules.threshold);
   if (request_.profile) {
-    const double enough = host.now() + std::max(kSecondsOfProfiles, host.now() - started);
+    const double enough = host.now() + std::max(kSecondsOfProfiles, seconds_spent_);
     if (const auto why = sites.profile({host, std::min(deadline.at, enough)})) {
       notes_.push_back({NoteKind::kNotRun, "kernels were not profiled: " + *why});
     }
@@ -254,9 +220,102 @@ void ComparedCell::judge(const sdk::Cell& cell, const Arm& a, const Arm& b,
   if (!worker_a_.why_turns().empty()) {
     note(NoteKind::kTurns, "the workers took turns on the device, as " + worker_a_.why_turns());
   }
+  std::ranges::copy(comparison_->notes(), std::back_inserter(notes_));
   const std::vector<SiteChange> changes = sites.changes();
-  results::add_findings(log, comparison.id(), changes, notes_);
-  record_objection(changes);
+  const std::optional<Objection> found = objection(changes);
+  if (!found && !rules_out_a_regression()) {
+    notes_.push_back({NoteKind::kUndecided, "--undecided pass accepts that " + why_undecided()});
+  }
+  results::add_findings(a_->target.log.run(), comparison_->id(), changes, notes_);
+  conclude(found);
+}
+
+bool ComparedCell::is_open(int64_t most) const {
+  return comparison_->is_open() && std::ssize(comparison_->replicates()) < most;
+}
+
+bool ComparedCell::holds_up_the_gate() const {
+  return !rules_out_a_regression() || comparison_->lacks_evidence();
+}
+
+void ComparedCell::stop_workers() {
+  worker_a_.stop();
+  worker_b().stop();
+}
+
+bool ComparedCell::rules_out_a_regression() const {
+  return comparison_->result().speedup.low >= 1 / (1 + request_.rules.threshold) &&
+         !comparison_->is_short_of_min_replicates();
+}
+
+std::string ComparedCell::why_undecided() const {
+  const results::ComparisonResult result = comparison_->result();
+  if (comparison_->is_short_of_min_replicates()) {
+    return fmt::format("the budget ended after {} replicates, short of --min-replicates",
+                       result.replicates);
+  }
+  const std::string size = result.speedup.bounded()
+                               ? fmt::format("up to {:.2f}%", 100 * (1 / result.speedup.low - 1))
+                               : "any size";
+  std::string cause = "a longer --budget may settle it";
+  for (const results::Note& one : comparison_->notes()) {
+    if (one.kind == NoteKind::kWarmUp || one.kind == NoteKind::kFewRuns) continue;
+    cause = one.text.substr(0, one.text.find_first_of(":,"));  // The note itself has the rest.
+    break;
+  }
+  return fmt::format("a regression of {} could not be ruled out; {}", size, cause);
+}
+
+std::optional<Objection> ComparedCell::objection(const std::vector<SiteChange>& changes) const {
+  const Inspection &a = a_->inspection, &b = b_->inspection;
+  const results::ComparisonResult result = comparison_->result();
+  if (request_.review_bits) {
+    if (auto objection = request_.review_bits(b.verification.bits)) return objection;
+  }
+  for (const auto& [side, inspection] : {std::pair('B', &b), {'A', &a}}) {
+    if (const auto defect = defect_of(*inspection, request_.bits)) {
+      return Objection{defect->status, fmt::format("{} is wrong: {}", side, defect->why)};
+    }
+  }
+  std::string bits;
+  if (same_.bits == false) {
+    if (request_.bits == BitsPolicy::kKeep) {
+      bits = "the bits changed";
+    } else if (!b.verification.tolerance_used) {
+      bits = "the bits changed, and no reference shows them within tolerance";
+    }
+  }
+  if (result.verdict == Status::kSlower) {
+    const std::string where = naming(" at ", changes, [](const SiteChange& change) {
+      return change.changed.contains(results::Change::kTime) && change.seconds_lost() > 0;
+    });
+    return Objection{Status::kSlower,
+                     fmt::format("B is slower{}{}{}", where, bits.empty() ? "" : ", and " + bits,
+                                 where.empty() ? suspects_in(changes) : "")};
+  }
+  if (!bits.empty()) return Objection{Status::kChangesBits, bits + suspects_in(changes)};
+  const bool measured = result.speedup.bounded() && !comparison_->is_short_of_min_replicates();
+  if (rules_out_a_regression() || (request_.rules.undecided_passes && measured))
+    return std::nullopt;
+  return Objection{Status::kInconclusive, why_undecided()};
+}
+
+void ComparedCell::conclude(const std::optional<Objection>& objection) {
+  results::CellVerdict& verdict = verdict_.value();
+  verdict.objection = objection;
+  verdict.speedup = comparison_->result().speedup;
+  results::RunLog& log = a_->target.log.run();
+  objection ? log.set_fault(comparison_->id(), *objection) : log.clear_fault(comparison_->id());
+}
+
+// The verdict so far must not read as a pass.
+void ComparedCell::concluding_on_failure(const std::function<void()>& step) {
+  try {
+    step();
+  } catch (const std::exception& error) {
+    conclude(comparison_->fault().value_or(Objection{Status::kFailed, error.what()}));
+    throw;
+  }
 }
 
 }  // namespace abba::tuner

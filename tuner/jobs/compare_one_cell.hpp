@@ -2,7 +2,7 @@
 
 #include "results/store/comparison_records.hpp"
 #include "tuner/jobs/compare.hpp"
-#include "tuner/measure/comparison.hpp"
+#include "tuner/measure/plan_checker.hpp"
 
 namespace abba::tuner {
 
@@ -13,11 +13,27 @@ inline constexpr int64_t kMostReplicates = 60;
 class ComparedCell {
  public:
   // Starts the workers and runs each plan once. Records nothing.
-  ComparedCell(Host& host, const CompareRequest& request, const sdk::Cell& cell);
+  ComparedCell(Host& host, const CompareRequest& request, const sdk::Cell& cell,
+               int64_t sharing_the_error);
 
-  // Measures B against A, and records why B does not pass. Throws if either cannot be measured.
-  void judge(results::RunLog& log, const Deadline& deadline);
-  // Known once a comparison has been opened, even if judge() then threw.
+  // The steps, in order. Each throws if a side cannot be measured.
+  // Records the cell, and compares the sides' bits.
+  void open(results::RunLog& log);
+  // Times B against A up to `most` replicates in all, and records why B does not pass so far. It
+  // may be repeated.
+  void measure(int64_t most, const Deadline& deadline);
+  // Records the sites that changed, and the notes.
+  void explain(const Deadline& deadline);
+
+  bool is_open(int64_t most) const;
+  double seconds_per_replicate() const {
+    return seconds_spent_ / static_cast<double>(comparison_->replicates().size());
+  }
+  // Whether B could yet turn out slower.
+  bool holds_up_the_gate() const;
+  // Leaves the device to another cell, until the next step.
+  void stop_workers();
+  // Known once a comparison has been opened, even if a step then threw.
   const std::optional<results::CellVerdict>& verdict() const { return verdict_; }
 
  private:
@@ -30,15 +46,35 @@ class ComparedCell {
   Plan runnable(RestartableWorker& worker, const std::string& name_or_file, const char* side);
   void note_mismatches();
   void note(results::NoteKind kind, const std::string& text);
-  Exactness exactness_of(const Arm& a, const results::Inspection& of_a, const Arm& b,
-                         const results::Inspection& of_b);
-  void judge(const sdk::Cell& cell, const Arm& a, const Arm& b, const Deadline& deadline);
+  void compare_bits();
+  bool rules_out_a_regression() const;
+  std::string why_undecided() const;
+  std::optional<Objection> objection(const std::vector<results::SiteChange>& changes) const;
+  void conclude(const std::optional<Objection>& objection);
+  void concluding_on_failure(const std::function<void()>& step);
 
   const CompareRequest& request_;
+  int64_t sharing_the_error_;
   RestartableWorker worker_a_;
   std::optional<RestartableWorker> second_worker_;
   Plan plan_a_, plan_b_;
   std::vector<results::Note> notes_;
+
+  // From open() on.
+  struct Recorded {
+    Recorded(results::CellLog& log, RestartableWorker& worker, const MeasuringRules& rules,
+             const Plan& plan, const std::string& name)
+        : target{worker, log, rules.patience, rules.sampling}, arm{target, plan, name} {}
+
+    Target target;
+    Arm arm;
+    Inspection inspection;
+  };
+  std::optional<results::CellLog> log_a_, log_b_;
+  std::unique_ptr<Recorded> a_, b_;
+  std::unique_ptr<Comparison> comparison_;
+  Exactness same_;
+  double seconds_spent_ = 0;
   std::optional<results::CellVerdict> verdict_;
 };
 

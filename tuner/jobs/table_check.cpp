@@ -201,11 +201,18 @@ TableCheck check_table(Host& host, const WorkerSource& source, const Json& table
 
 void measure_table(Host& host, results::Database& database, CompareRequest request,
                    TableCheck& check) {
-  if (auto& budget = request.rules.budget) {
-    *budget /= static_cast<double>(std::ranges::count(check.cells, true, &CheckedCell::checked));
-  }
+  int64_t left = std::ranges::count(check.cells, true, &CheckedCell::checked);
+  request.rules.requests_in_gate = left;
+  const std::optional<double> budget = request.rules.budget;
+  const double started = host.now();
   for (CheckedCell& cell : check.cells) {
-    if (cell.checked) check.add(measure_cell(host, database, request, cell));
+    if (!cell.checked) continue;
+    if (budget) {
+      const double own_share = *budget / static_cast<double>(request.rules.requests_in_gate);
+      const double unspent = *budget - (host.now() - started);
+      request.rules.budget = std::max(own_share, unspent / static_cast<double>(left--));
+    }
+    check.add(measure_cell(host, database, request, cell));
   }
 }
 

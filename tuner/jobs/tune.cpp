@@ -274,7 +274,7 @@ results::RunReport tune(Host& host, results::Database& database, const TuneReque
     results::CellLog cell = resumed_cell
                                 ? results::CellLog(log, *resumed_cell)
                                 : results::CellLog(log, worker.name(), worker.cell(), description);
-    Target target{worker, cell, request.patience};
+    Target target{worker, cell, request.patience, request.sampling};
     Tune(request, target, baseline, started).run(start);
     worker.stop();
   });

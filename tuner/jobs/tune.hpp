@@ -1,6 +1,7 @@
 #pragma once
 
 #include "results/reports/run_report.hpp"
+#include "tuner/measure/sampling_rules.hpp"
 #include "tuner/search/strategy.hpp"
 #include "tuner/space/plans.hpp"
 #include "tuner/workers/restartable_worker.hpp"
@@ -20,6 +21,7 @@ struct TuneRequest {
   std::optional<int64_t> max_variants;
   double threshold = 0.002;
   double patience = 30;  // For spoiled blocks, in seconds.
+  SamplingRules sampling;
   uint64_t seed = 0;
   StrategyFactory strategy = exhaustive_strategy;
   sdk::Json settings;             // Recorded as given, for whoever resumes the run.

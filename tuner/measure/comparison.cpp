@@ -10,9 +10,6 @@ namespace {
 
 using results::Purpose;
 
-// Short runs get more blocks, so that preparing does not take most of the time.
-constexpr double kSecondsOfBlocks = 0.05;
-constexpr double kMostBlocks = 8;
 constexpr int64_t kLeastToDecide = 4;
 constexpr int64_t kLeastToEstimate = 6;
 constexpr int64_t kMostToEstimate = 20;
@@ -20,37 +17,15 @@ constexpr int64_t kMostToSharpen = 10;
 // How long A runs alone, to show a fault that comes only now and then.
 constexpr double kSecondsAlone = 5;
 constexpr int kLeastRunsAlone = 20, kMostRunsAlone = 500;
-// After a run, libgomp's threads spin 300,000 times before they sleep, which takes some
-// milliseconds.
-constexpr double kSecondsOfRest = 0.025;
+// What is still cheap, for the runs and for the instances that a close look lacks.
+constexpr double kSecondsForRuns = 10, kSecondsForInstances = 20;
 
-// One worker had to end the other in the middle of a replicate.
-struct CrowdedOut : std::exception {};
-
-Side other(Side side) { return side == Side::kA ? Side::kB : Side::kA; }
-size_t index(Side side) { return side == Side::kA ? 0 : 1; }
-
-bool on_cpu(const RestartableWorker& worker) {
-  const sdk::Environment& environment = worker.description().environment;
-  const auto backend = environment.find("backend");
-  return backend != environment.end() && backend->second == "cpu";
-}
-
-// Whether threads that one worker leaves spinning would take cores from the other's run.
-bool share_cores(const RestartableWorker& a, const RestartableWorker& b) {
-  return &a != &b && a.why_turns().empty() && on_cpu(a) && on_cpu(b);
+// The commonest event that so many tries miss once in 100, in percent.
+double percent_missed_by(int64_t tries) {
+  return 100 * (1 - std::pow(kAlpha, 1 / static_cast<double>(tries)));
 }
 
 }  // namespace
-
-// A replicate so far.
-struct Comparison::Tally {
-  int64_t id = 0;
-  int blocks = 0, clean = 0;
-  double started = 0;  // Moved on by the time that processes take to start.
-  std::array<std::vector<double>, 2> seconds;
-  sdk::Timing last_b;
-};
 
 Comparison::Comparison(Arm a, Arm b, const Label& label)
     : a_(std::move(a)), b_(std::move(b)), label_(label) {
@@ -62,114 +37,19 @@ Comparison::Comparison(Arm a, Arm b, const Label& label)
   recalled_fault_ = history.fault;
 }
 
-sdk::Timing Comparison::run(Instances& instances, Side side) {
-  current_side_ = side;
-  RestartableWorker::Instance& instance = instances[index(side)].value();
-  if (!instance.alive()) throw CrowdedOut();
-  // Before every run, and not only at a change of sides, so that all runs start alike.
-  if (share_cores(a_.target.worker, b_.target.worker))
-    a_.target.worker.host().sleep(kSecondsOfRest);
-  sdk::Timing timing = instance.run();
-  b_has_run_ = b_has_run_ || side == Side::kB;
-  return timing;
+bool Comparison::is_final_figure() const {
+  return label_.purpose == Purpose::kConfirmation || label_.purpose == Purpose::kCompare ||
+         label_.purpose == Purpose::kCalibration;
 }
 
-// Always even, so that mirrored blocks balance.
-int Comparison::blocks_for(double run_seconds) const {
-  const bool final_figure = label_.purpose == Purpose::kConfirmation ||
-                            label_.purpose == Purpose::kCompare ||
-                            label_.purpose == Purpose::kCalibration;
-  const double to_fill = 2 * std::round(kSecondsOfBlocks / (8 * run_seconds));
-  return static_cast<int>(std::clamp(to_fill, final_figure ? 4.0 : 2.0, kMostBlocks));
-}
-
-void Comparison::add_block(const Block& block, Tally& tally) {
-  std::string spoiled;
-  for (const auto& [side, timing] : block) {
-    if (!timing.spoiled.empty()) spoiled = last_spoiler_ = timing.spoiled;
+void Comparison::accept(results::Replicate replicate, double seconds_with_starts) {
+  digests_.push_back(digest_of(replicate.samples));
+  if (a_.target.worker.averages_iterations() && b_.target.worker.averages_iterations()) {
+    digests_.back().repeats = {};  // They are no sign of a coarse timer.
   }
-  log().add_block(tally.id, tally.blocks++, block, spoiled);
-  if (!spoiled.empty()) return;
-  ++tally.clean;
-  for (const auto& [side, timing] : block) {
-    tally.seconds[index(side)].push_back(timing.seconds);
-    if (side == Side::kB) tally.last_b = timing;
-  }
-}
-
-bool Comparison::measure_side_by_side(const Order& order, Tally& tally) {
-  RestartableWorker &first = arm(order[0]).target.worker, &second = arm(order[1]).target.worker;
-  if (&first != &second) RestartableWorker::restart(first, second);
-  if (!first.why_turns().empty()) throw CrowdedOut();
-  first.ensure_started();
-
-  tally.started = first.host().now();
-  Instances instances;
-  for (const Side side : order) {
-    current_side_ = side;
-    instances[index(side)].emplace(arm(side).target.worker, arm(side).plan);
-  }
-  int wanted = 2;  // A block and its mirror.
-  if (!first.runs_afresh() || !second.runs_afresh()) {
-    double warm_up_seconds = 0;
-    for (const Side side : order) warm_up_seconds += run(instances, side).seconds;
-    wanted = blocks_for(warm_up_seconds / 2);
-  }
-  tally.id = log().begin_replicate(id_);
-  while (tally.clean < wanted && tally.blocks < 2 * wanted) {
-    const Side outer = order[tally.clean % 2];
-    Block block{{{outer}, {other(outer)}, {other(outer)}, {outer}}};
-    for (auto& [side, timing] : block) timing = run(instances, side);
-    add_block(block, tally);
-  }
-  return tally.clean == wanted;
-}
-
-// A start costs far more than a run, so each of the four turns does its part of every block.
-bool Comparison::measure_in_turns(const Order& order, Tally& tally) {
-  const std::array turns{order[0], order[1], order[1], order[0]};
-  Host& host = a_.target.worker.host();
-  tally.started = host.now();
-  tally.id = log().begin_replicate(id_);
-  std::vector<Block> blocks;
-  for (size_t turn = 0; turn < turns.size(); ++turn) {
-    const Side side = current_side_ = turns[turn];
-    RestartableWorker& worker = arm(side).target.worker;
-    const double before = host.now();
-    worker.stop();
-    worker.ensure_started();
-    tally.started += host.now() - before;
-
-    Instances instances;
-    instances[index(side)].emplace(worker, arm(side).plan);
-    const double warm_up_seconds = run(instances, side).seconds;
-    if (turn == 0) blocks.resize(blocks_for(warm_up_seconds));
-    for (Block& block : blocks) block[turn] = {side, run(instances, side)};
-  }
-  for (const Block& block : blocks) add_block(block, tally);
-  return 2 * tally.clean >= tally.blocks;
-}
-
-// Returns false if too many blocks were spoiled for the replicate to count.
-bool Comparison::try_replicate() {
-  const Side first = replicates_.size() % 2 == 0 ? Side::kA : Side::kB;
-  const Order order{first, other(first)};
-  const bool in_turns = !a_.target.worker.why_turns().empty();
-  Tally tally;
-  if (!(in_turns ? measure_in_turns(order, tally) : measure_side_by_side(order, tally))) {
-    return false;
-  }
-  const auto& [of_a, of_b] = tally.seconds;
-  for (size_t i = 0; i < of_a.size(); ++i) pair_ratios_.push_back(std::log(of_a[i] / of_b[i]));
-  accept({paired_log_speedup(of_a, of_b), median(of_a), median(of_b), tally.last_b.tokens,
-          tally.last_b.bytes, a_.target.worker.host().now() - tally.started});
-  log().end_replicate(tally.id, replicates_.back(), id_, result());
-  return true;
-}
-
-void Comparison::accept(const results::Replicate& replicate) {
-  replicates_.push_back(replicate);
-  log_speedups_.push_back(replicate.log_speedup);
+  replicates_.push_back(std::move(replicate));
+  quickest_replicate_ = std::min(quickest_replicate_, seconds_with_starts);
+  judgement_ = judge(digests_, label_.threshold, label_.sharing_the_error);
 }
 
 void Comparison::try_a_alone(bool at_length) {
@@ -194,7 +74,8 @@ void Comparison::blame_b(const results::Objection& objection) {
 
 void Comparison::extend() {
   if (!recalled_.empty()) {
-    accept(recalled_.front());
+    accept(recalled_.front(), recalled_.front().measuring_seconds);
+    had_long_replicate_ = close_look_ends_.has_value();
     return recalled_.pop_front();
   }
   if (recalled_fault_) fault_ = recalled_fault_;
@@ -204,8 +85,6 @@ void Comparison::extend() {
   while (!fault_) {
     try {
       if (try_replicate()) return;
-    } catch (const CrowdedOut&) {
-      continue;
     } catch (const Fault& fault) {
       const int64_t recorded = log().add_fault(id_, current_side_, fault.objection());
       if (current_side_ == Side::kA) {
@@ -228,12 +107,51 @@ void Comparison::extend() {
   }
 }
 
+int64_t Comparison::runs() const {
+  int64_t runs = 0;
+  for (const ReplicateDigest& digest : digests_) runs += digest.runs;
+  return runs;
+}
+
+// Instances are dear, and an alarm is looked into where a pass is not, so `slower` waits for none.
+bool Comparison::lacks_instances() const {
+  return std::ssize(replicates_) < kEnoughInstances && !runs_afresh() &&
+         judgement_.verdict != Status::kSlower;
+}
+
+bool Comparison::is_short_of_min_replicates() const {
+  return close_look_ends_ && std::ssize(replicates_) < rules().min_replicates.value_or(0);
+}
+
+bool Comparison::lacks_evidence() const {
+  if (!close_look_ends_) return false;
+  if (replicates_.empty() || is_short_of_min_replicates()) return true;
+  const auto instances = static_cast<double>(kEnoughInstances - std::ssize(replicates_));
+  if (!rules().min_replicates && lacks_instances() &&
+      instances * quickest_replicate_ <= kSecondsForInstances) {
+    return true;
+  }
+  if (rules().min_replicates && runs_afresh()) return false;
+
+  const int64_t long_runs = had_long_replicate_ || runs_afresh() ? 0 : 2 * kBlocksInALongReplicate;
+  const auto missing = static_cast<double>(std::max(kEnoughRuns - runs(), long_runs));
+  double seconds = 0;
+  for (const results::Replicate& replicate : replicates_) seconds += replicate.measuring_seconds;
+  return missing > 0 && missing * seconds / static_cast<double>(runs()) <= kSecondsForRuns;
+}
+
+bool Comparison::is_open() const {
+  const bool unsettled =
+      judgement_.verdict == Status::kInconclusive && !judgement_.limited_by_timer;
+  return !fault_ && (std::ssize(replicates_) < kLeastToDecide || unsettled || lacks_evidence());
+}
+
 void Comparison::decide(int64_t most, const Deadline& deadline) {
-  const auto open = [&] {
-    const int64_t count = std::ssize(replicates_);
-    return count < kLeastToDecide || (count < most && result().verdict == Status::kInconclusive);
+  most = std::max(most, kLeastToDecide);
+  const auto has_room = [&] {
+    return std::ssize(replicates_) < most || is_short_of_min_replicates();
   };
-  while (!fault_ && open() && !deadline.passed()) extend();
+  while (is_open() && has_room() && !deadline.passed()) extend();
 }
 
 void Comparison::estimate(const Deadline& deadline) {
@@ -257,9 +175,8 @@ void Comparison::sharpen(const Deadline& deadline) {
 }
 
 results::ComparisonResult Comparison::result() const {
-  const Speedup speedup = speedup_of(summary());
-  results::ComparisonResult result{std::ssize(replicates_), verdict_of(speedup, label_.threshold),
-                                   speedup};
+  results::ComparisonResult result{std::ssize(replicates_), judgement_.verdict, judgement_.speedup};
+  if (is_short_of_min_replicates()) result.verdict = Status::kInconclusive;
   if (replicates_.empty()) return result;
   std::vector<double> of_a, of_b;
   for (const results::Replicate& replicate : replicates_) {
@@ -270,6 +187,35 @@ results::ComparisonResult Comparison::result() const {
   result.seconds_a = median(of_a);
   result.seconds_b = median(of_b);
   return result;
+}
+
+std::vector<results::Note> Comparison::notes() const {
+  using results::NoteKind;
+  std::vector<results::Note> notes = notes_on(judgement_, label_.threshold);
+  const int64_t count = std::ssize(replicates_);
+  if (2 * replicates_beside_others_ > count) {
+    notes.insert(notes.begin(),
+                 {NoteKind::kOtherProcess,
+                  "another process was using the GPU, which disturbs the timing unless it is idle; "
+                  "nvidia-smi lists it"});
+  }
+  if (found_long_warm_up()) {
+    notes.push_back({NoteKind::kWarmUp,
+                     fmt::format("times were still changing after an instance's first runs, so "
+                                 "each got {} to warm up; --warm-up asks for more",
+                                 found_warm_up_)});
+  }
+  if (close_look_ends_ && count > 0 && (runs() < kEnoughRuns || lacks_instances())) {
+    std::string text =
+        fmt::format("{} runs of each side could miss a stall in up to {:.0f}% of runs", runs(),
+                    percent_missed_by(runs()));
+    if (lacks_instances()) {
+      text += fmt::format(", and {} instances a slow mode in up to {:.0f}% of them", count,
+                          percent_missed_by(count));
+    }
+    notes.push_back({NoteKind::kFewRuns, text + "; --min-replicates asks for more"});
+  }
+  return notes;
 }
 
 std::string to_string(const Speedup& speedup) {

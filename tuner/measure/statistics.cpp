@@ -55,8 +55,8 @@ double half_width(int64_t count, double deviation, double alpha) {
   return deviation * std::sqrt((n - 1) / n * (1 - root) * weight / room);
 }
 
-Speedup speedup_of(const Summary& summary) {
-  const double half = half_width(summary.count, summary.deviation);
+Speedup speedup_of(const Summary& summary, double alpha) {
+  const double half = half_width(summary.count, summary.deviation, alpha);
   return {std::exp(summary.mean), std::exp(summary.mean - half), std::exp(summary.mean + half)};
 }
 

@@ -35,7 +35,7 @@ double paired_log_speedup(std::span<const double> seconds_a, std::span<const dou
 // truth at every count at once, so any stopping rule is valid. Infinite for the first few counts.
 double half_width(int64_t count, double deviation, double alpha = kAlpha);
 
-Speedup speedup_of(const Summary& summary);
+Speedup speedup_of(const Summary& summary, double alpha = kAlpha);
 Status verdict_of(const Speedup& speedup, double threshold);
 
 // Whether `count` replicates would give a verdict, if the mean and the deviation stayed as they
@@ -52,6 +52,7 @@ struct Race {
   double leader = 0;  // The gain of the best challenger that has already won.
   double alpha = kAlpha;
   int64_t least = 1, most = 40;  // Replicates.
+  bool may_be_chosen = true;     // If not, a win needs no close look.
 };
 
 enum class Standing { kOpen, kWon, kLost };

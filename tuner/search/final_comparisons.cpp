@@ -63,8 +63,10 @@ void FinalComparisons::confirm(Fallbacks& plans, results::Tuning& tuning) {
     const Candidate again = checker.examine(chosen.plan, chosen.bits());
     Comparison comparison({target, start.plan, from_baseline ? tuning.baseline : "incumbent"},
                           {target, chosen.plan, "chosen"}, label);
+    comparison.look_closely(deadline);
     comparison.decide(kMostToConfirm, deadline);
     comparison.sharpen(deadline);
+    results::add_findings(target.log.run(), comparison.id(), {}, comparison.notes());
     if (plans.drop_faulted()) return confirm(plans, tuning);
     const Speedup speedup = comparison.result().speedup;
     if (const auto fault = comparison.fault() ? comparison.fault()
@@ -72,7 +74,7 @@ void FinalComparisons::confirm(Fallbacks& plans, results::Tuning& tuning) {
       plans.restore_start("the plan failed its confirmation: " + fault->why);
     } else if (checker.bit_exact(again, chosen) == false) {
       plans.restore_start("the plan gave other bits when it was verified again");
-    } else if (!(speedup.low > 1)) {
+    } else if (!(speedup.low > 1) || comparison.is_short_of_min_replicates()) {
       plans.restore_start(deadline.passed()
                               ? "the budget ended before the plan was confirmed"
                               : "fresh samples did not confirm the plan: " + to_string(speedup));
@@ -87,6 +89,8 @@ void FinalComparisons::confirm(Fallbacks& plans, results::Tuning& tuning) {
                      Arm{target, chosen.plan, "chosen"}, label);
     headline->extend();  // Even past the budget: a result needs its speed.
     is_baseline ? headline->decide(kJustAnInterval, deadline) : headline->estimate(deadline);
+    if (!is_baseline)
+      results::add_findings(target.log.run(), headline->id(), {}, headline->notes());
   }
   if (const auto& fault = headline->fault()) {
     throw Fault(fault->status, "could not measure the chosen plan: " + fault->why);

@@ -42,6 +42,11 @@ results::Trial trial_from(const Comparison& comparison, const std::string& again
         trial.reason = "the budget ran out";
       }
   }
+  for (const results::Note& note : comparison.notes()) {
+    const bool decisive =
+        note.kind == results::NoteKind::kStalls || note.kind == results::NoteKind::kCarryOver;
+    if (decisive) trial.reason += "; " + note.text;
+  }
   return trial;
 }
 

@@ -1,10 +1,8 @@
-// The search's outer loop, and changes to several sites at once. site_races.cpp has one site's
-// race.
+// The search's outer loop, and what it takes to win a race.
 
 #include "tuner/search/search.hpp"
 
-#include <fmt/format.h>
-
+#include <algorithm>
 #include <cmath>
 
 #include "tuner/search/bundles.hpp"
@@ -15,23 +13,29 @@ namespace {
 using results::Ending;
 
 constexpr int kMostPasses = 6;
+// A profile's shares vary a little, so this is past the 1% under which tunes must agree.
+constexpr double kTinyShare = 0.015;
 // The chance that any race of a tune chooses a challenger that is no faster. The confirmation that
 // follows has its own, smaller, alpha.
 constexpr double kFamilyAlpha = 0.05;
 
-// Bonferroni's share for each race, counting every race that the search could hold.
-double alpha_for(const sdk::Description& description, const SearchRules& rules) {
+constexpr double kClearLead = 3;  // Standard errors.
+
+int64_t challengers_in(const sdk::Description& description, const SearchRules& rules) {
   int64_t challengers = 0;
   for (const auto& [site, share] : rules.sites) {
     challengers += std::ssize(site_named(description, site).variants) - 1;
   }
-  challengers = std::min(challengers, rules.max_variants.value_or(challengers));
+  return std::min(challengers, rules.max_variants.value_or(challengers));
+}
+
+// Bonferroni's share for each race, counting every race that the search could hold.
+double alpha_for(int64_t challengers) {
   return kFamilyAlpha / static_cast<double>(kMostPasses * (challengers + 1) + kMostBundles);
 }
 
 bool leads_clearly(const Summary& gain, const Race& rules) {
-  constexpr double kStandardErrors = 3;
-  return gain.mean > rules.bar + (gain.count > 1 ? kStandardErrors * gain.standard_error() : 0);
+  return gain.mean > rules.bar + (gain.count > 1 ? kClearLead * gain.standard_error() : 0);
 }
 
 }  // namespace
@@ -44,19 +48,18 @@ Search::Search(Target& target, PlanChecker& checker, Scoreboard& board, SearchRu
       rules_(std::move(rules)),
       incumbent_(std::move(start)),
       deadline_(deadline),
-      alpha_(alpha_for(target.worker.description(), rules_)) {}
+      challengers_(challengers_in(target.worker.description(), rules_)),
+      alpha_(alpha_for(challengers_)) {}
 
 Ending Search::run() {
-  std::map<std::string, int64_t> adoptions_when_raced;
   bool bundled = false;
   try_default_plan();
   for (int pass = 0; pass < kMostPasses; ++pass) {
     const int64_t before = adoptions_;
     for (const auto& [site, share] : rules_.sites) {
-      const auto [last, first_visit] = adoptions_when_raced.try_emplace(site, adoptions_);
-      if (!first_visit && last->second == adoptions_) continue;
+      if (up_to_date_.contains(site)) continue;
       if (out_of_time()) return ending_;
-      last->second = adoptions_;
+      up_to_date_.insert(site);
       race_site(site_named(target_.worker.description(), site), share);
     }
     const bool settled = adoptions_ == before || pass == kMostPasses - 2;
@@ -83,16 +86,36 @@ Race Search::race_for(const Plan& changes) const {
   return {.threshold = rules_.threshold, .bar = std::log1p(threshold), .alpha = alpha_};
 }
 
-bool Search::race(Comparison& comparison, const Race& rules,
-                  std::optional<Deadline> soft_deadline) {
+bool Search::is_tiny(const std::string& site) const {
+  return std::ranges::any_of(rules_.sites, [&](const auto& entry) {
+    return entry.first == site && entry.second.value_or(1) < kTinyShare;
+  });
+}
+
+bool Search::race(Comparison& comparison, const Race& rules, std::optional<Deadline> soft_deadline,
+                  Side contender) {
+  std::optional<Deadline> close_look;
   while (!comparison.fault()) {
-    if (!comparison.log_speedups().empty()) {
-      const Standing standing = standing_of(comparison.log_speedups(), rules);
-      if (standing != Standing::kOpen) return standing == Standing::kWon;
-      if (soft_deadline && soft_deadline->passed() && !leads_clearly(comparison.summary(), rules)) {
-        cut_short_ = true;
-        break;
+    std::vector<double> gains(comparison.log_speedups().begin(), comparison.log_speedups().end());
+    if (contender == Side::kA) std::ranges::transform(gains, gains.begin(), std::negate());
+    const Standing standing = gains.empty() ? Standing::kOpen : standing_of(gains, rules);
+    if (standing == Standing::kLost) return false;
+    if (standing == Standing::kWon) {
+      const Summary gain = summarize(gains);
+      const bool outrun = gain.mean + kClearLead * gain.standard_error() <= rules.leader;
+      if (!rules.may_be_chosen || outrun) return true;
+      if (!close_look) {
+        // Under a short budget, the other sites need the time more.
+        const double now = deadline_.host.now();
+        comparison.look_closely(
+            close_look.emplace(Deadline{deadline_.host, now + (deadline_.at - now) / 4}));
       }
+      const bool enough = close_look->passed() || !comparison.lacks_evidence();
+      if (enough && !comparison.is_short_of_min_replicates()) return true;
+    } else if (!gains.empty() && soft_deadline && soft_deadline->passed() &&
+               !leads_clearly(summarize(gains), rules)) {
+      cut_short_ = true;
+      break;
     }
     if (out_of_time()) break;
     comparison.extend();
@@ -111,7 +134,7 @@ void Search::adopt(Candidate winner, const Comparison& comparison, const std::st
                                 checker_.bit_exact(winner, incumbent_)}};
     };
     Scoreboard::Entries& entries = board_.site(site);
-    if (changes.size() == 1) {
+    if (changes.size() == 1 && comparison.plan_b() == winner.plan) {
       entries[loser] = entry(Status::kSlower, "displaced", variant, speedup.inverse(), incumbent_);
       entries[variant] = entry(Status::kChosen, reason, loser, speedup, winner);
     } else {
@@ -126,63 +149,7 @@ void Search::adopt(Candidate winner, const Comparison& comparison, const std::st
   }
   incumbent_ = std::move(winner);
   ++adoptions_;
-}
-
-bool Search::try_bundle(const std::string& title, const Plan& proposal,
-                        std::optional<Deadline> soft_deadline) {
-  const Plan changes = difference(proposal, incumbent_.plan);
-  if (changes.size() < 2 || out_of_time()) return false;
-  const Plan plan = with(incumbent_.plan, changes);
-  Comparison comparison({target_, incumbent_.plan, "incumbent"}, {target_, plan, title},
-                        {results::Purpose::kBundle, rules_.threshold});
-  if (!race(comparison, race_for(changes), soft_deadline)) return false;
-  Candidate candidate = checker_.examine(plan, "");
-  if (checker_.objection_to(candidate, incumbent_)) return false;
-  target_.worker.host().say(
-      fmt::format("bundle: {} wins, {}", title, to_string(comparison.result().speedup)));
-  adopt(std::move(candidate), comparison, "won in a bundle: " + title);
-  return true;
-}
-
-// The default may hold variants that gain only together, which no climb site by site would reach.
-void Search::try_default_plan() {
-  Plan changes;
-  for (const auto& [site, share] : rules_.sites) {
-    changes[site] = site_named(target_.worker.description(), site).default_variant;
-  }
-  changes = difference(changes, incumbent_.plan);
-  const int64_t count = std::ssize(changes);
-  if (count < 2 || count > rules_.max_variants.value_or(count) || out_of_time()) return;
-  const Candidate candidate = checker_.examine(with(incumbent_.plan, changes), incumbent_.bits());
-  if (checker_.objection_to(candidate, incumbent_)) return;
-  // A close race must leave time for the sites.
-  const double now = deadline_.host.now();
-  const Deadline soft_deadline{deadline_.host, now + (deadline_.at - now) / 3};
-  if (try_bundle("plan default", changes, soft_deadline)) variants_tried_ += count;
-}
-
-bool Search::try_bundles(bool all_kinds) {
-  Options options;
-  for (const auto& [site, share] : rules_.sites) {
-    options.push_back(options_at(site, board_.site(site), incumbent_.plan.at(site)));
-    options.back().idle = incumbent_.inspection.idle_sites.contains(site);
-    if (options.back().idle && activations_.contains(site) && !rules_.max_variants) {
-      for (const sdk::Variant& variant : site_named(target_.worker.description(), site).variants) {
-        options.back().activated.push_back(with(activations_.at(site), {{site, variant.name}}));
-      }
-    }
-  }
-  bool adopted = try_bundle("small gains together", small_gains(options));
-  if (!all_kinds) return adopted;
-
-  const sdk::Description& description = target_.worker.description();
-  std::map<std::string, Plan> plans{{"default", default_plan(description)},
-                                    {"baseline", checker_.baseline().plan}};
-  for (const auto& [name, plan] : description.plans) plans[name] = with(plans["default"], plan);
-  const std::vector<Bundle> bundles = interacting(options, plans);
-  if (!bundles.empty() && !out_of_time()) target_.worker.host().say("trying sites together");
-  for (const auto& [title, changes] : bundles) adopted = try_bundle(title, changes) || adopted;
-  return adopted;
+  up_to_date_.clear();
 }
 
 }  // namespace abba::tuner

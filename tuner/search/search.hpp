@@ -27,6 +27,8 @@ class Search {
   const std::map<std::string, Plan>& activations() const { return activations_; }
 
  private:
+  enum class Gains { kAddUp, kInteract };  // Those of a bundle's members.
+
   struct Challenger {
     std::string variant;
     Comparison comparison;
@@ -42,11 +44,18 @@ class Search {
   // search.cpp
   bool out_of_time();
   Race race_for(const Plan& changes) const;
-  // Past `soft_deadline`, only a challenger with a clear lead races on.
-  bool race(Comparison& comparison, const Race& rules, std::optional<Deadline> soft_deadline = {});
+  // Whether `contender` wins, and still does after a close look. Past `soft_deadline`, only one
+  // with a clear lead races on.
+  bool race(Comparison& comparison, const Race& rules, std::optional<Deadline> soft_deadline = {},
+            Side contender = Side::kB);
+  bool is_tiny(const std::string& site) const;
   void adopt(Candidate winner, const Comparison& comparison, const std::string& reason);
-  bool try_bundle(const std::string& title, const Plan& proposal,
-                  std::optional<Deadline> soft_deadline = {});
+
+  // bundle_races.cpp
+  Comparison compare_with_incumbent(const std::string& title, const Plan& plan);
+  bool adopt_bundle(const std::string& title, const Plan& plan, const Comparison& comparison);
+  bool earns_its_place(const Candidate& bundle, const std::string& site);
+  bool try_bundle(const std::string& title, const Plan& proposal, Gains gains);
   bool try_bundles(bool all_kinds);
   void try_default_plan();
 
@@ -54,6 +63,8 @@ class Search {
   void race_site(const sdk::Site& site, std::optional<double> share);
   std::vector<Challenger> screen(const sdk::Site& site);
   std::optional<Challenger> screen_one(const std::string& site, const std::string& variant);
+  bool is_slow_to_warm_up(Challenger& challenger);
+  bool passes_second_check(Challenger& challenger);
   void record(const std::string& site, const Challenger& challenger);
 
   Target& target_;
@@ -62,8 +73,11 @@ class Search {
   SearchRules rules_;
   Candidate incumbent_;
   Deadline deadline_;
+  int64_t challengers_;
   double alpha_;
   std::map<std::string, Plan> activations_;
+  std::set<std::pair<std::string, std::string>> not_shown_to_help_;  // Sites and variants.
+  std::set<std::string> up_to_date_;  // Sites that need no new race against this incumbent.
   int64_t adoptions_ = 0;
   int64_t variants_tried_ = 0;  // Counts towards max_variants.
   bool cut_short_ = false;      // The budget kept some variant from getting a look.

@@ -12,11 +12,15 @@ namespace {
 
 // Enough for an interval of some use, which every variant gets once.
 constexpr int64_t kLeastReplicates = 4;
+constexpr int64_t kLeastInATie = 8;
 // A site with so little of the step has little to give, and its close races end sooner.
 constexpr double kSmallShare = 0.02;
 constexpr int64_t kMostAtASmallSite = 24;
 // A variant that may not be chosen races only to show what it would gain.
 constexpr int64_t kMostWhenDisallowed = 10;
+// In a search this small, a loser whose replicates are this quick is checked for a long warm-up.
+constexpr int64_t kFewChallengers = 8;
+constexpr double kSecondsOfAQuickReplicate = 0.2;
 
 }  // namespace
 
@@ -122,6 +126,32 @@ void Search::record(const std::string& site, const Challenger& challenger) {
                                         trial.speedup ? to_string(*trial.speedup) : trial.reason));
 }
 
+bool Search::is_slow_to_warm_up(Challenger& challenger) {
+  Comparison& comparison = challenger.comparison;
+  const bool lost_on_time = !challenger.revisit && !challenger.objection && !comparison.fault() &&
+                            comparison.result().verdict == Status::kSlower;
+  if (!lost_on_time || challengers_ > kFewChallengers || target_.worker.runs_afresh() ||
+      comparison.replicates().front().measuring_seconds > kSecondsOfAQuickReplicate ||
+      out_of_time()) {
+    return false;
+  }
+  comparison.look_closely(deadline_);
+  comparison.extend();
+  return comparison.found_long_warm_up();
+}
+
+// A winner's bits are checked again on a fresh instance, and twice over.
+bool Search::passes_second_check(Challenger& challenger) {
+  Candidate again = checker_.examine(challenger.comparison.plan_b(), "");
+  if (challenger.examined && !again.inspection.fault &&
+      again.bits() != challenger.examined->bits()) {
+    again.inspection.stable = false;
+  }
+  challenger.objection = checker_.objection_to(again, incumbent_);
+  challenger.examined = std::move(again);
+  return !challenger.objection;
+}
+
 void Search::race_site(const sdk::Site& site, std::optional<double> share) {
   if (incumbent_.inspection.idle_sites.contains(site.name) || site.variants.size() < 2) return;
   target_.worker.host().say(
@@ -136,36 +166,50 @@ void Search::race_site(const sdk::Site& site, std::optional<double> share) {
                             std::pair(!b->objection, b->comparison.summary().mean);
                    });
 
-  Challenger* leader = nullptr;
+  // Of winners that are this close to the best, the one that is listed first is chosen. Noise would
+  // choose another each time.
+  const double tie = std::log1p(rules_.threshold) * (is_tiny(site.name) ? 1 : 0.5);
+  const auto gain = [](const Challenger* one) { return one->comparison.summary().mean; };
+  const auto place = [&](const Challenger* one) { return &variant_named(site, one->variant); };
+  std::vector<Challenger*> winners;
+  const Challenger* best = nullptr;
   for (Challenger* challenger : by_promise) {
     Race rules = race_for({{site.name, challenger->variant}});
     rules.least = challenger->revisit ? 1 : kLeastReplicates;
-    if (leader != nullptr) rules.leader = leader->comparison.summary().mean;
+    if (best != nullptr) rules.leader = gain(best) - (place(challenger) < place(best) ? tie : 0);
+    // A tie that one unlucky replicate ended would go the other way in the next tune.
+    if (best != nullptr && place(challenger) < place(best) &&
+        gain(challenger) > rules.leader - 2 * tie) {
+      rules.least = kLeastInATie;
+    }
     if (share && *share < kSmallShare) rules.most = kMostAtASmallSite;
     if (challenger->objection) rules.most = kMostWhenDisallowed;
+    rules.may_be_chosen = !challenger->objection;
 
-    if (challenger->can_run() && race(challenger->comparison, rules) && !challenger->objection &&
-        challenger->comparison.summary().mean > rules.leader) {
-      // A winner's bits are checked again on a fresh instance, and twice over.
-      Candidate again = checker_.examine(challenger->comparison.plan_b(), "");
-      if (challenger->examined && !again.inspection.fault &&
-          again.bits() != challenger->examined->bits()) {
-        again.inspection.stable = false;
-      }
-      challenger->objection = checker_.objection_to(again, incumbent_);
-      challenger->examined = std::move(again);
-      if (!challenger->objection) leader = challenger;
+    Comparison& comparison = challenger->comparison;
+    const bool won =
+        challenger->can_run() &&
+        (race(comparison, rules) || (is_slow_to_warm_up(*challenger) && race(comparison, rules)));
+    if (won && !challenger->objection && gain(challenger) > rules.leader &&
+        passes_second_check(*challenger)) {
+      winners.push_back(challenger);
+      if (best == nullptr || gain(challenger) > gain(best)) best = challenger;
     }
     record(site.name, *challenger);
   }
 
-  if (leader != nullptr) {
+  if (best != nullptr) {
+    std::erase_if(winners, [&](const Challenger* one) { return gain(one) < gain(best) - tie; });
+    const Challenger* chosen = std::ranges::min(winners, {}, place);
     for (const Challenger& challenger : challengers) {
       results::Trial& trial = board_.site(site.name)[challenger.variant].trial;
-      if (trial.status == Status::kFaster) trial.reason = leader->variant + " gained more";
+      if (trial.status != Status::kFaster) continue;
+      trial.reason = chosen->variant + (gain(&challenger) > gain(chosen)
+                                            ? " gained about as much, and is listed first"
+                                            : " gained more");
     }
-    target_.worker.host().say(fmt::format("{}: {} wins", site.name, leader->variant));
-    adopt(leader->examined.value(), leader->comparison, "won its race");
+    target_.worker.host().say(fmt::format("{}: {} wins", site.name, chosen->variant));
+    adopt(chosen->examined.value(), chosen->comparison, "won its race");
   }
   board_.save(site.name);
 }

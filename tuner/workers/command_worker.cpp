@@ -304,6 +304,8 @@ CommandWorkers command_workers(Host& host, Space space, const sdk::Cell& base,
        options.device_hint},
       format};
   workers.source.runs_afresh = true;
+  workers.source.averages_iterations =
+      format == Kind::kGoogleBenchmark || format == Kind::kLlamaBench;
   workers.breaks_off = program->first_run.breaks_off;
   for (const Figure& figure : program->first_run.figures) {
     if (figure.seconds) program->options.units.emplace(figure.name, figure.unit);

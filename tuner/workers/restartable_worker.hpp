@@ -22,6 +22,8 @@ struct WorkerSource {
   bool own_process = false;
   // Every run starts from nothing, so none warms the next up, and none shares a bias with it.
   bool runs_afresh = false;
+  // A run's time is a harness's mean over enough iterations that its timer's tick does not matter.
+  bool averages_iterations = false;
 };
 
 // A worker on one cell, replaced whenever a fault may have poisoned it. Every failure of the worker
@@ -65,6 +67,7 @@ class RestartableWorker {
   Host& host() { return host_; }
   const std::string& name() const { return source_.name; }
   bool runs_afresh() const { return source_.runs_afresh; }
+  bool averages_iterations() const { return source_.averages_iterations; }
   const sdk::Cell& cell() const { return cell_; }
   const sdk::Description& description() const { return description_; }
   double start_up_seconds() const { return start_up_seconds_; }

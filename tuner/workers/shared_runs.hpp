@@ -9,7 +9,7 @@
 namespace abba::tuner {
 
 // One run of a command gives all its figures, but a comparison takes its cells in turn. This keeps
-// each side's values for the cells that are still to come. The sides' nth values were measured next
+// each side's values for the other cells. The sides' nth values were measured next
 // to each other, so they are a pair for any cell.
 class SharedRuns {
  public:
@@ -17,13 +17,13 @@ class SharedRuns {
 
   void keep(results::Side side, const std::string& figure, const sdk::Timing& timing) {
     const auto found = figures_.find(figure);
-    if (found != figures_.end() && !found->second.begun) found->second.of(side).push_back(timing);
+    if (found != figures_.end() && figure != current_) found->second.of(side).push_back(timing);
   }
 
   std::optional<sdk::Timing> take(results::Side side, const std::string& figure) {
     Kept& kept = figures_[figure];
     // If one side gave the figure less often, there is no telling which values are pairs.
-    if (!std::exchange(kept.begun, true) && kept.sides[0].size() != kept.sides[1].size()) {
+    if (std::exchange(current_, figure) != figure && kept.sides[0].size() != kept.sides[1].size()) {
       kept.sides = {};
     }
     if (kept.of(side).empty()) return std::nullopt;
@@ -40,12 +40,12 @@ class SharedRuns {
  private:
   struct Kept {
     std::array<std::deque<sdk::Timing>, 2> sides;
-    bool begun = false;
 
     std::deque<sdk::Timing>& of(results::Side side) { return sides[static_cast<size_t>(side)]; }
   };
 
   std::map<std::string, Kept> figures_;
+  std::optional<std::string> current_;  // The figure that is being measured.
 };
 
 }  // namespace abba::tuner

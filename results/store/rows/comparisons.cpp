@@ -16,6 +16,20 @@ std::vector<ComparisonRow> named_plan_comparisons(Database& database, int64_t ru
                                {run});
 }
 
+std::optional<RunTotals> totals_of(Database& database, int64_t comparison) {
+  const auto totals = select<RunTotals>(database, R"sql(
+      SELECT count(*) / 2 AS runs,
+             sum(seconds) FILTER (WHERE arm = 'a') / sum(seconds) FILTER (WHERE arm = 'b') AS speedup,
+             min(seconds) FILTER (WHERE arm = 'a' AND share >= 0.99) AS p99_seconds_a,
+             min(seconds) FILTER (WHERE arm = 'b' AND share >= 0.99) AS p99_seconds_b
+      FROM (SELECT arm, seconds, cume_dist() OVER (PARTITION BY arm ORDER BY seconds) AS share
+            FROM replicates r JOIN samples s ON s.replicate_id = r.id
+            WHERE comparison_id = ? AND log_speedup IS NOT NULL AND spoiled IS NULL))sql",
+                                        {comparison})
+                          .at(0);
+  return totals.runs > 0 ? std::optional(totals) : std::nullopt;
+}
+
 std::vector<ComparedCellRow> compared_cells(Database& database, int64_t run) {
   std::vector<ComparedCellRow> cells;
   database.for_each_row(R"sql(
@@ -32,6 +46,7 @@ std::vector<ComparedCellRow> compared_cells(Database& database, int64_t run) {
                           cells.back().cell = cell_in_row(row).value_or(sdk::Cell());
                         });
   for (ComparedCellRow& cell : cells) {
+    cell.totals = totals_of(database, cell.comparison);
     cell.notes = select<Note>(
         database, "SELECT kind, text FROM comparison_notes WHERE comparison_id = ? ORDER BY id",
         {cell.comparison});

@@ -25,6 +25,17 @@ struct ComparisonRow {
 // A tune's comparisons with named plans, without those against a plan that it gave up later.
 std::vector<ComparisonRow> named_plan_comparisons(Database& database, int64_t run);
 
+// Over all the runs that a comparison counted.
+struct RunTotals {
+  int64_t runs = 0;    // Of each side.
+  double speedup = 1;  // A's total time over B's.
+  double p99_seconds_a = 0, p99_seconds_b = 0;
+
+  ABBA_FIELDS(runs, speedup, p99_seconds_a, p99_seconds_b)
+};
+
+std::optional<RunTotals> totals_of(Database& database, int64_t comparison);
+
 // A cell of `abba compare`.
 struct ComparedCellRow : ComparisonRow {
   sdk::Cell cell;
@@ -33,9 +44,10 @@ struct ComparedCellRow : ComparisonRow {
   sdk::Environment environment_a, environment_b;
   std::vector<Note> notes;
   std::vector<SiteChange> sites;
+  std::optional<RunTotals> totals;
 
   ABBA_MORE_FIELDS(ComparisonRow, cell, seeded, plan_a, plan_b, environment_a, environment_b, notes,
-                   sites)
+                   sites, totals)
 };
 
 std::vector<ComparedCellRow> compared_cells(Database& database, int64_t run);

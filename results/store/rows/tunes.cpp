@@ -26,6 +26,15 @@ TuneRows read_tune_rows(Database& database, int64_t run, int64_t cell) {
       WHERE cell_id = ?1 AND id IN (SELECT kernel_id FROM kernel_sites WHERE cell_id = ?1)
       ORDER BY site, variant, id)sql",
                                      {cell});
+  const auto headline = select_first<int64_t>(database, R"sql(
+      SELECT c.id FROM tunings t JOIN comparisons c ON c.id = t.comparison_id
+      WHERE t.cell_id = ? AND c.plan_a != c.plan_b)sql",
+                                              {cell});
+  if (headline) report.totals = totals_of(database, *headline);
+  report.notes = select<Note>(database, R"sql(
+      SELECT kind, text FROM comparison_notes n JOIN comparisons c ON c.id = n.comparison_id
+      WHERE c.run_id = ? GROUP BY kind, text ORDER BY min(n.id))sql",
+                              {run});
   return report;
 }
 

@@ -55,10 +55,12 @@ struct TuneRows {
   std::vector<QuestionRow> questions;
   std::vector<ComparisonRow> named_plans;
   std::vector<KernelRow> kernels;
+  std::optional<RunTotals> totals;  // Of the baseline as A, and of a plan that differs from it.
+  std::vector<Note> notes;          // On the confirmation.
 
   ABBA_FIELDS(plan, bits_policy, baseline, speedup, bits, bit_exact, tokens_per_second,
               roofline_fraction, ending, untried, restored, trials, class_winners, questions,
-              named_plans, kernels)
+              named_plans, kernels, totals, notes)
 };
 
 TuneRows read_tune_rows(Database& database, int64_t run, int64_t cell);

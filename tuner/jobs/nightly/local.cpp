@@ -48,18 +48,32 @@ void serve(const Host& night_host, const std::string& path, int64_t run, Queue& 
            const Processor& processor, double end) {
   Database database(path, Database::Access::kWrite);
   results::NightLog log(database, run);
-  while (const auto turn = queue.take(processor)) {
+  const auto find_processor = [&] { return processor; };
+  const auto host_for = [&](const Task& task) {
     Host host;
     host.now = night_host.now;
-    host.say = [&](const std::string& line) {
-      night_host.say(fmt::format("cell {}: {}", turn->task->cell.position, line));
+    host.say = [&night_host, position = task.cell.position](const std::string& line) {
+      night_host.say(fmt::format("cell {}: {}", position, line));
     };
-    if (const double left = end - host.now(); left > 0) {
-      run_task(
-          host, database, *turn->task, [&] { return processor; },
-          left / static_cast<double>(turn->rounds));
+    return host;
+  };
+  const char* why_unfinished = "the night's budget ran out before this cell";
+
+  std::vector<const Task*> undecided;
+  while (const auto turn = queue.take(processor)) {
+    const Task& task = *turn->task;
+    if (const double left = end - night_host.now(); left > 0) {
+      run_task(host_for(task), database, task, find_processor,
+               left / static_cast<double>(turn->rounds));
     }
-    turn->task->conclude(log, "the night's budget ran out before this cell");
+    if (task.conclude(log, why_unfinished) && is_undecided(database, task))
+      undecided.push_back(&task);
+  }
+  auto waiting = static_cast<double>(undecided.size());
+  for (const Task* task : undecided) {
+    settle_task(host_for(*task), database, *task, find_processor,
+                (end - night_host.now()) / waiting--);
+    task->conclude(log, why_unfinished);
   }
 }
 

@@ -32,12 +32,16 @@ Hardware hardware_for(const NightRequest& request) {
 }
 
 // A plan is for one kind of GPU, so each kind gets every cell.
-void add_cells(results::NightLog& night, const NightFile& file, const Hardware& hardware) {
+std::set<std::string> kinds_of_gpu(const NightFile& file, const Hardware& hardware) {
   std::set<std::string> kinds;
   for (const Processor& processor : hardware.processors) kinds.insert(processor.kind);
   if (kinds.empty()) kinds.insert(file.devices.cpu ? "" : results::kAnyGpu);
+  return kinds;
+}
+
+void add_cells(results::NightLog& night, const NightFile& file, const Hardware& hardware) {
   int64_t position = 0;
-  for (const std::string& kind : kinds) {
+  for (const std::string& kind : kinds_of_gpu(file, hardware)) {
     for (const sdk::Cell& cell : file.cells) night.add_cell(++position, cell, kind);
   }
 }
@@ -68,6 +72,8 @@ void run_cells(Host& host, results::Database& database, int64_t run, const Night
   std::vector<Task> tasks;
   for (const results::NightCell& cell : night.unfinished_cells()) {
     tasks.push_back(planner.task_for(night, cell));
+    tasks.back().cells_in_night =
+        std::ssize(request.file.cells) * std::ssize(kinds_of_gpu(request.file, hardware));
   }
   if (request.executor == Executor::kSlurm) {
     run_on_slurm(host, database, night, tasks, request, end - host.now());
@@ -76,16 +82,24 @@ void run_cells(Host& host, results::Database& database, int64_t run, const Night
   }
 }
 
-NightOutcome outcome_of(results::RunReport report) {
+NightOutcome outcome_of(results::RunReport report, bool undecided_passes) {
   GateOutcome outcome;
   if (!report.error.empty()) outcome = {Gate::kUndecided, report.error};
+  const auto low = [](const results::FindingRow& row) {
+    return row.speedup ? row.speedup->low : 0;
+  };
+  const auto why = [](const results::FindingRow& row) {
+    return fmt::format("cell {}: {}", row.position, row.message);
+  };
+  const results::FindingRow* least_sure = nullptr;
   for (const results::FindingRow& finding :
        std::get<results::NightReport>(report.details).findings) {
-    if (finding.fails) {
-      outcome.add({Gate::kFailed, fmt::format("cell {}: {}", finding.position, finding.message)});
-    } else if (finding.kind == results::FindingKind::kUndecided) {
-      outcome.add({Gate::kUndecided, "a regression could not be ruled out within the budget"});
-    }
+    if (finding.fails) outcome.add({Gate::kFailed, why(finding)});
+    if (finding.kind != results::FindingKind::kUndecided) continue;
+    if (least_sure == nullptr || low(finding) < low(*least_sure)) least_sure = &finding;
+  }
+  if (least_sure != nullptr && !(undecided_passes && low(*least_sure) > 0)) {
+    outcome.add({Gate::kUndecided, why(*least_sure)});
   }
   return {outcome, std::move(report)};
 }
@@ -133,7 +147,7 @@ NightOutcome run_night(Host& host, results::Database& database, NightRequest req
   } catch (const CellsFailed&) {
     // The run says why.
   }
-  return outcome_of(results::read_run(database, log.id()));
+  return outcome_of(results::read_run(database, log.id()), request.undecided_passes);
 }
 
 }  // namespace abba::tuner

@@ -14,6 +14,7 @@ struct NightRequest {
   Executor executor = Executor::kLocal;
   bool resume = false;                   // Continue the newest night of this name, if unfinished.
   std::string program, built_in_worker;  // The paths of abba and abba-decode.
+  bool undecided_passes = false;         // If each such comparison has an interval.
 };
 
 struct NightOutcome : GateOutcome {

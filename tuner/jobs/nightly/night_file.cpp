@@ -106,6 +106,8 @@ NightRules rules_in(const ConfigValue& file, const fs::path& folder) {
   if (file["timeout"]) rules.timeout = file["timeout"].seconds();
   if (file["setup_timeout"]) rules.setup_timeout = file["setup_timeout"].seconds();
   if (file["seed"]) rules.seed = file["seed"].count();
+  if (file["warm_up"]) rules.warm_up = file["warm_up"].count(1);
+  if (file["min_replicates"]) rules.min_replicates = file["min_replicates"].count(1);
   return rules;
 }
 
@@ -150,9 +152,10 @@ std::string path_or_name(const fs::path& folder, const std::string& name) {
 
 NightFile read_night_file(const fs::path& path) {
   const ConfigValue file = base::read_config_file(path);
-  file.allow_keys({"name", "ref", "worker", "repository", "cache", "reference", "last_night",
-                   "matrix", "budget", "devices", "baseline", "bits", "threshold", "timeout",
-                   "setup_timeout", "seed", "slurm", "report"});
+  file.allow_keys({"name",      "ref",        "worker",         "repository", "cache",
+                   "reference", "last_night", "matrix",         "budget",     "devices",
+                   "baseline",  "bits",       "threshold",      "timeout",    "setup_timeout",
+                   "seed",      "warm_up",    "min_replicates", "slurm",      "report"});
   const fs::path folder = fs::canonical(fs::absolute(path).parent_path());
   const auto path_at = [&](const char* key) {
     return file[key] ? (folder / file[key].text()).lexically_normal() : fs::path();

@@ -25,9 +25,10 @@ struct NightRules {
   double threshold = 0.005;  // For regressions.
   double timeout = 30, setup_timeout = 600;
   uint64_t seed = 0;
+  int64_t warm_up = 0, min_replicates = 0;  // 0 leaves it to abba.
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NightRules, baseline, bits, threshold, timeout, setup_timeout,
-                                   seed)
+                                   seed, warm_up, min_replicates)
 
 struct DeviceChoice {
   bool cpu = false;

@@ -38,6 +38,21 @@ Plan known_part(const Plan& plan, const sdk::Description& description) {
   return known;
 }
 
+// Each with the seconds that its comparison took.
+std::vector<std::pair<const Rival*, double>> undecided_rivals(results::Database& database,
+                                                              const Task& task) {
+  std::vector<std::pair<const Rival*, double>> rivals;
+  for (const Rival& rival : task.rivals) {
+    const auto attempts =
+        NightStep{task.night, task.cell.position, rival.comparison.against}.attempts(database);
+    if (is_complete(attempts) && results::read_compare_report(database, attempts[0].run).fault ==
+                                     results::Status::kInconclusive) {
+      rivals.emplace_back(&rival, attempts[0].seconds.value_or(0));
+    }
+  }
+  return rivals;
+}
+
 class TaskRun {
  public:
   TaskRun(const Host& host, results::Database& database, const Task& task,
@@ -75,10 +90,48 @@ class TaskRun {
     return complete;
   }
 
+  // The first result stands if the second attempt fails.
+  void settle() {
+    const auto rivals = undecided_rivals(database_, task_);
+    const NightStep tuning{task_.night, task_.cell.position};
+    auto waiting = static_cast<double>(rivals.size());
+    for (const auto& [rival, seconds_before] : rivals) {
+      const double seconds = (end_ - host_.now()) / waiting--;
+      if (seconds < 2 * seconds_before) continue;
+      const Plan plan = results::tuned_plan(database_, tuning.attempts(database_).at(0).run);
+      try {
+        Host host = own_host();
+        compare_with(host, {task_.night, task_.cell.position, rival->comparison.against}, *rival,
+                     plan, seconds);
+      } catch (const std::exception& error) {
+        check_interrupt();
+        host_.say(fmt::format("failed: {}", error.what()));
+      }
+    }
+  }
+
  private:
+  // For a step's turn on the GPU, and its count of time.
+  Host own_host() const {
+    Host host;
+    host.now = host_.now;
+    host.say = host_.say;
+    return host;
+  }
+
+  SamplingRules sampling() const {
+    const auto given = [](int64_t count) {
+      return count > 0 ? std::optional(count) : std::nullopt;
+    };
+    return {given(task_.rules.warm_up), given(task_.rules.min_replicates)};
+  }
+
   Json settings(const NightStep& step) const {
     Json settings = task_.rules;
     if (!step.against) settings.erase("threshold");  // A tune has its own.
+    for (const char* key : {"warm_up", "min_replicates"}) {
+      if (settings[key] == 0) settings.erase(key);
+    }
     // A table passes this on to `dispatch check`, which could not find a checkpoint by its name.
     if (!task_.model.empty()) settings["model"] = task_.model;
     settings.update(step.tag());
@@ -88,9 +141,7 @@ class TaskRun {
   bool attempt(const NightStep& step, RunKind kind, const std::function<void(Host&)>& body) {
     if (is_complete(step.attempts(database_))) return true;
     try {
-      Host host;  // Its own, for its turn on the GPU and its count of time.
-      host.now = host_.now;
-      host.say = host_.say;
+      Host host = own_host();
       body(host);
       return true;
     } catch (const Interrupted&) {
@@ -143,6 +194,7 @@ class TaskRun {
                         .bits = rules.bits,
                         .budget = seconds,
                         .patience = rules.timeout,
+                        .sampling = sampling(),
                         .seed = rules.seed,
                         .strategy = guided_strategy,
                         .settings = settings(step),
@@ -166,7 +218,10 @@ class TaskRun {
     request.plan_b = kTonight;
     request.cell = cell_;
     request.bits = task_.rules.bits;
-    request.rules = {task_.rules.threshold, seconds, task_.rules.timeout};
+    request.rules = {task_.rules.threshold, seconds, task_.rules.timeout, sampling()};
+    // Only half of a comparison's error is a false `slower`, which leaves room for a second
+    // attempt.
+    request.rules.requests_in_gate = task_.cells_in_night * std::ssize(task_.rivals);
     request.settings = settings(step);
     host.say("measuring against " + results::words_for(rival.comparison.against));
     compare(host, database_, request);
@@ -200,6 +255,15 @@ bool Task::conclude(results::NightLog& log, const std::string& why_unfinished) c
 bool run_task(const Host& host, results::Database& database, const Task& task,
               const std::function<Processor()>& find_processor, double budget) {
   return TaskRun(host, database, task, find_processor, budget).run();
+}
+
+bool is_undecided(results::Database& database, const Task& task) {
+  return !undecided_rivals(database, task).empty();
+}
+
+void settle_task(const Host& host, results::Database& database, const Task& task,
+                 const std::function<Processor()>& find_processor, double budget) {
+  TaskRun(host, database, task, find_processor, budget).settle();
 }
 
 }  // namespace abba::tuner

@@ -34,17 +34,24 @@ struct Task {
   Engine engine;
   std::vector<Rival> rivals;
   NightRules rules;
+  int64_t cells_in_night = 1;  // Their comparisons share the chance of a false alarm.
 
   // At the tune and at every comparison.
   std::vector<results::RunRow> attempts(results::Database& database) const;
   // Records how the cell stands. Returns whether nothing is left to run.
   bool conclude(results::NightLog& log, const std::string& why_unfinished) const;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Task, night, cell, model, engine, rivals, rules)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Task, night, cell, model, engine, rivals, rules, cells_in_night)
 
 // Runs the steps that `database` does not have complete, and resumes an unfinished tune. A step
 // that fails is recorded as a failed run. Returns whether all are complete.
 bool run_task(const Host& host, results::Database& database, const Task& task,
               const std::function<Processor()>& find_processor, double budget);
+
+// Whether a finished task has a comparison that could not rule out a regression.
+bool is_undecided(results::Database& database, const Task& task);
+// Measures those comparisons anew, if `budget` gives them much longer than they had.
+void settle_task(const Host& host, results::Database& database, const Task& task,
+                 const std::function<Processor()>& find_processor, double budget);
 
 }  // namespace abba::tuner
