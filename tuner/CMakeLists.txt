@@ -16,7 +16,8 @@ abba_unit(abba_tuner workers
   workers/command_worker.cpp workers/host.cpp workers/injected_worker.cpp workers/kernel_log.cpp
   workers/process_worker.cpp workers/replay_worker.cpp workers/restartable_worker.cpp
   workers/units.cpp
-  git/build_refs.cpp git/checkout.cpp git/git.cpp git/project.cpp git/worktree_cache.cpp)
+  git/build_refs.cpp git/checkout.cpp git/commit_line.cpp git/git.cpp git/project.cpp
+  git/worktree_cache.cpp)
 abba_unit(abba_tuner search
   measure/comparison.cpp measure/longer_decode.cpp measure/plan_checker.cpp measure/plan_profile.cpp
   measure/judgement.cpp measure/replicate_digest.cpp measure/replicates.cpp
@@ -28,6 +29,9 @@ abba_unit(abba_tuner jobs
   jobs/calibrate.cpp jobs/compare.cpp jobs/compare_one_cell.cpp jobs/job.cpp jobs/profile.cpp jobs/single_jobs.cpp
   jobs/site_changes.cpp jobs/table_check.cpp jobs/tune.cpp
   jobs/command_figures.cpp jobs/doctor/doctor.cpp jobs/doctor/protocol_check.cpp
+  jobs/engines.cpp jobs/bisect/bisect.cpp jobs/bisect/commit_builds.cpp
+  jobs/bisect/culprit_search.cpp
   jobs/nightly/devices.cpp jobs/nightly/local.cpp jobs/nightly/night.cpp jobs/nightly/night_file.cpp
   jobs/nightly/planner.cpp jobs/nightly/program.cpp jobs/nightly/shared_database.cpp
+  jobs/nightly/culprits.cpp jobs/nightly/figures.cpp jobs/nightly/placement.cpp
   jobs/nightly/slurm.cpp jobs/nightly/slurm_task.cpp jobs/nightly/task.cpp)

@@ -1,3 +1,4 @@
+#include "cli/options/ref_options.hpp"
 #include "cli/options/shared_options.hpp"
 #include "cli/print/tables.hpp"
 
@@ -11,12 +12,17 @@ ExitStatus run_dispatch_check(const Arguments& arguments) {
   }
   const Json table = results::read_dispatch_table(path);
   tuner::Host host = terminal_host();
-  tuner::TableCheck check =
-      tuner::check_table(host, worker_of(arguments), table, arguments.text("model"));
+  const std::string space = arguments.text("space");
+  const tuner::WorkerSource worker =
+      space.empty()
+          ? worker_of(arguments)
+          : tuner::command_workers(host, tuner::read_space(space), {}, engine_options_of(arguments))
+                .source;
+  tuner::TableCheck check = tuner::check_table(host, worker, table, arguments.text("model"));
   if (check.gate == tuner::Gate::kPassed && arguments.flag("measure")) {
     results::Database database = open_database(arguments, results::Database::Access::kWrite);
     tuner::measure_table(host, database,
-                         {.worker_a = worker_of(arguments),
+                         {.worker_a = worker,
                           .plan_b = path,
                           .rules = measuring_rules_of(arguments),
                           .settings = settings_of(arguments.values)},
@@ -32,13 +38,17 @@ Command dispatch_check_command() {
   const Options own = {
       {"table", Type::kText, "TABLE", "A JSON table"},
       {"--measure", Type::kFlag, "", "Also compare each cell with the default plan, end to end"},
+      {"--space", Type::kText, "FILE",
+       "The space that the table was tuned on, in place of a worker"},
       {"--model", Type::kText, "NAME_OR_PATH",
        "Check only this model; by default all, found as their tunes found them"}};
-  return {"check", "Fail if a table's kernels have changed since they were measured",
-          "abba dispatch check table.json --measure",
-          own + worker_option() + measuring_options("0.5%") + undecided_option() +
-              worker_options() + store_options(),
-          run_dispatch_check};
+  return {.name = "check",
+          .summary = "Fail if a table's kernels have changed since they were measured",
+          .example = "abba dispatch check table.json --measure",
+          .options = own + worker_option() + measuring_options("0.5%") + undecided_option() +
+                     worker_options() + store_options(),
+          .run = run_dispatch_check,
+          .rules = {{"--space", Rule::Kind::kExcludes, {"--worker"}}}};
 }
 
 }  // namespace abba::cli

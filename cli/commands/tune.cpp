@@ -26,37 +26,6 @@ sdk::Plan pins_of(const Arguments& arguments) {
   return pins;
 }
 
-// Finds the unfinished tune that agrees with the options typed, and takes the rest from it. Time
-// limits may differ.
-std::optional<int64_t> adopt_unfinished(results::Database& database, Arguments& arguments) {
-  const Json& resume = arguments.values["resume"];
-  const bool named = resume.is_number();
-  const int64_t wanted = named ? resume.get<int64_t>() : 0;
-  Json typed = settings_of(arguments.given);
-  for (const char* key : {"budget", "timeout", "setup_timeout"}) typed.erase(key);
-
-  for (const results::RunRow& run : results::unfinished_tunes(database)) {
-    if (named && run.run != wanted) continue;
-    Json merged = run.settings;
-    merged.update(typed);
-    if (merged == run.settings) {
-      arguments.values.update(merged);
-      arguments.values.update(arguments.given);
-      progress(fmt::format("resuming run {}", run.run));
-      return run.run;
-    }
-    if (named) {
-      throw std::invalid_argument(fmt::format("run {} was started with other options", wanted));
-    }
-  }
-  if (named) {
-    throw std::invalid_argument(fmt::format("run {} is not a tune that has stopped early", wanted));
-  }
-  // So that a batch job can use one command line for its first attempt and for its retries.
-  progress("no unfinished tune has these options, so this is a new run");
-  return std::nullopt;
-}
-
 // A recording takes the place of the worker, and since it has no bits, implies --bits ignore.
 tuner::WorkerSource replay_of(Arguments& arguments) {
   if (arguments.given.value("bits", "ignore") != "ignore") {
@@ -133,7 +102,9 @@ ExitStatus run_tune(const Arguments& typed) {
   results::Database database = open_database(typed, results::Database::Access::kWrite);
   Arguments arguments = typed;
   const std::optional<int64_t> resume =
-      typed.given.contains("resume") ? adopt_unfinished(database, arguments) : std::nullopt;
+      typed.given.contains("resume")
+          ? adopt_unfinished(results::unfinished_tunes(database), "tune", arguments)
+          : std::nullopt;
   tuner::Host host = terminal_host();
   if (!arguments.text("space").empty()) {
     tune_space(host, database, arguments, resume);

@@ -79,6 +79,7 @@ int parse_and_run(const std::vector<Command>& commands, int argc, char** argv);
 
 Command tune_command();
 Command compare_command();
+Command bisect_command();
 Command calibrate_command();
 Command decode_command();
 Command verify_command();

@@ -94,17 +94,12 @@ Options space_options() {
 }
 
 std::vector<Rule> command_rules() {
-  std::vector<Rule> rules{
-      {"--command-a",
-       Rule::Kind::kExcludes,
-       {"base", "--worker", "--worker-a", "--worker-b", "--plan-a", "--plan-b", "--take-turns",
-        "--model", "--phase", "--batch", "--context", "--sampling"}},
-      {"--command-a", Rule::Kind::kNeeds, {"--command-b"}}};
-  for (const Option& option : command_options()) {
-    if (option.name != "--command-a")
-      rules.push_back({option.name, Rule::Kind::kNeeds, {"--command-a"}});
-  }
-  return rules;
+  return {{"--command-a",
+           Rule::Kind::kExcludes,
+           {"base", "--worker", "--worker-a", "--worker-b", "--plan-a", "--plan-b", "--take-turns",
+            "--model", "--phase", "--batch", "--context", "--sampling"}},
+          {"--command-a", Rule::Kind::kNeeds, {"--command-b"}},
+          {"--command-b", Rule::Kind::kNeeds, {"--command-a"}}};
 }
 
 void use_commands(tuner::Host& host, const Arguments& arguments, tuner::CompareRequest& request) {

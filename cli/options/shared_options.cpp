@@ -135,4 +135,35 @@ Json settings_of(Json values) {
   return values;
 }
 
+std::optional<int64_t> adopt_unfinished(const std::vector<results::RunRow>& unfinished,
+                                        std::string_view job, Arguments& arguments) {
+  const Json& resume = arguments.values["resume"];
+  const bool named = resume.is_number();
+  const int64_t wanted = named ? resume.get<int64_t>() : 0;
+  Json typed = settings_of(arguments.given);
+  for (const char* key : {"budget", "timeout", "setup_timeout", "markdown"}) typed.erase(key);
+
+  for (const results::RunRow& run : unfinished) {
+    if (named && run.run != wanted) continue;
+    Json merged = run.settings;
+    merged.update(typed);
+    if (merged == run.settings) {
+      arguments.values.update(merged);
+      arguments.values.update(arguments.given);
+      progress(fmt::format("resuming run {}", run.run));
+      return run.run;
+    }
+    if (named) {
+      throw std::invalid_argument(fmt::format("run {} was started with other options", wanted));
+    }
+  }
+  if (named) {
+    throw std::invalid_argument(
+        fmt::format("run {} is not a {} that has stopped early", wanted, job));
+  }
+  // So that a batch job can use one command line for its first attempt and for its retries.
+  progress(fmt::format("no unfinished {} has these options, so this is a new run", job));
+  return std::nullopt;
+}
+
 }  // namespace abba::cli

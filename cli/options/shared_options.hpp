@@ -36,4 +36,9 @@ std::string sibling_program(const std::string& name);
 // Empty unless --device may be a GPU.
 std::string device_hint_of(const Arguments& arguments);
 
+// For --resume: finds the run that agrees with the options typed, and takes the rest from it. Time
+// limits may differ. `job` is what messages call such a run.
+std::optional<int64_t> adopt_unfinished(const std::vector<results::RunRow>& unfinished,
+                                        std::string_view job, Arguments& arguments);
+
 }  // namespace abba::cli

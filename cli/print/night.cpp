@@ -11,6 +11,12 @@ using results::NightCellRow;
 
 std::string what_is(const NightCellRow& row) {
   const sdk::Cell& cell = row.cell;
+  // A command knows no phase or sampling, and is given a batch or a context only if it asks.
+  if (const auto figure = results::figure_of(cell); figure && cell.model.empty()) {
+    const sdk::Cell usual;
+    return *figure + (cell.batch == usual.batch ? "" : fmt::format(", batch {}", cell.batch)) +
+           (cell.context == usual.context ? "" : fmt::format(", context {}", cell.context));
+  }
   std::string name = cell.model.empty() ? row.workload : cell.model;
   if (!name.empty()) name += row.seeded == true ? "*, " : ", ";
   name += fmt::format("{}, batch {}, context {}, {}", cell.phase, cell.batch, cell.context,

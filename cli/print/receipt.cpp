@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <span>
 
+#include "cli/print/bisection.hpp"
 #include "cli/print/comparison.hpp"
 
 namespace abba::cli {
@@ -12,33 +14,53 @@ namespace {
 using results::ComparedCellRow;
 using results::CompareReport;
 
-// Leaves out the columns that are unknown throughout.
-std::string table_of(const std::vector<Row>& rows) {
-  std::vector<std::string> lines(rows.size() + 1, "|");
-  for (size_t column = 0; column < rows.front().size(); ++column) {
-    const auto known = [&](const Row& row) { return row[column] != "-"; };
-    if (std::none_of(rows.begin() + 1, rows.end(), known)) continue;
-    lines[1] += " --- |";
-    for (size_t i = 0; i < rows.size(); ++i) {
-      lines[i == 0 ? 0 : i + 1] += fmt::format(" {} |", in_markdown(rows[i][column]));
-    }
-  }
-  std::string table;
-  for (const std::string& line : lines) table += line + '\n';
-  return table;
-}
+constexpr size_t kMostRowsOnceCut = 256;
 
-std::string list_of(const std::vector<std::string>& items) {
-  std::string list;
-  for (const std::string& item : items) list += fmt::format("- {}\n", in_markdown(item));
-  return list;
-}
+// Writes tables and lists of `rows` entries at most, and texts in proportion.
+struct Room {
+  size_t rows = 0;
+
+  std::string words(std::string_view text) const {
+    constexpr size_t kLettersForARow = 50;
+    const std::string kept = fmt::format("{:.{}}", text, kLettersForARow * (rows + 1));
+    return in_markdown(kept) + (kept.size() < text.size() ? "..." : "");
+  }
+
+  std::string left_out_of(size_t count) const {
+    return count <= rows ? "" : fmt::format("\n{} more are left out here.\n", count - rows);
+  }
+
+  // Leaves out the columns that are unknown throughout.
+  std::string table(const std::vector<Row>& all) const {
+    const std::span shown(all.data(), std::min(all.size(), rows + 1));
+    std::vector<std::string> lines(shown.size() + 1, "|");
+    for (size_t column = 0; column < shown.front().size(); ++column) {
+      const auto known = [&](const Row& row) { return row[column] != kUnknown; };
+      if (std::none_of(shown.begin() + 1, shown.end(), known)) continue;
+      lines[1] += " --- |";
+      for (size_t i = 0; i < shown.size(); ++i) {
+        lines[i == 0 ? 0 : i + 1] += fmt::format(" {} |", words(shown[i][column]));
+      }
+    }
+    std::string result;
+    for (const std::string& line : lines) result += line + '\n';
+    return result + left_out_of(all.size() - 1);
+  }
+
+  std::string list(const std::vector<std::string>& items) const {
+    std::string result;
+    for (size_t i = 0; i < std::min(items.size(), rows); ++i) {
+      result += fmt::format("- {}\n", words(items[i]));
+    }
+    return result + left_out_of(items.size());
+  }
+};
 
 std::string section(std::string_view title, const std::string& body) {
   return body.empty() ? "" : fmt::format("\n### {}\n\n{}", title, body);
 }
 
-std::string environment_of(const ComparedCellRow& compared) {
+std::string environment_of(const ComparedCellRow& compared, Room room) {
   const sdk::Environment &a = compared.environment_a, &b = compared.environment_b;
   std::vector<Row> rows{{"", "A", "B"}, {"side", text(compared.a), text(compared.b)}};
   sdk::Environment both = a;
@@ -46,10 +68,10 @@ std::string environment_of(const ComparedCellRow& compared) {
   for (const auto& [key, value] : both) {
     rows.push_back({key, text(value_in(a, key)), text(value_in(b, key))});
   }
-  return table_of(rows);
+  return room.table(rows);
 }
 
-std::string exactness_of(const CompareReport& report) {
+std::string exactness_of(const CompareReport& report, Room room) {
   const auto answer = [](std::optional<bool> same) {
     return same ? yes_or_no(same) : "not checked";
   };
@@ -58,18 +80,26 @@ std::string exactness_of(const CompareReport& report) {
     rows.push_back({results::cell_in_words(compared.cell), answer(compared.bit_exact),
                     answer(compared.same_tokens)});
   }
-  return table_of(rows);
+  return room.table(rows);
 }
 
-std::string sites_of(const CompareReport& report) {
+std::string sites_of(const CompareReport& report, Room room) {
   std::string tables;
+  size_t rows = 0, cells_left_out = 0;
   for (const ComparedCellRow& compared : report.cells) {
     if (compared.sites.empty()) continue;
+    if (rows >= room.rows) {
+      ++cells_left_out;
+      continue;
+    }
+    rows += compared.sites.size();
     tables += fmt::format("{}At {}:\n\n{}", tables.empty() ? "" : "\n",
-                          in_markdown(results::cell_in_words(compared.cell)),
-                          table_of(site_rows(compared)));
+                          room.words(results::cell_in_words(compared.cell)),
+                          room.table(site_rows(compared)));
   }
-  return tables;
+  return cells_left_out == 0
+             ? tables
+             : fmt::format("{}\nSites changed at {} more cells.\n", tables, cells_left_out);
 }
 
 std::vector<std::string> not_run_in(const CompareReport& report) {
@@ -83,6 +113,52 @@ std::vector<std::string> not_run_in(const CompareReport& report) {
   if (seeded) lines.emplace_back("trained weights: these were seeded random ones");
   lines.emplace_back("any other cell or device, and the variants that neither side's plan uses");
   return lines;
+}
+
+std::string origin_of(const results::RunReport& run) {
+  return fmt::format("\nRun {} of abba {}, started {}.\n", run.run, run.abba_version, run.started);
+}
+
+// Cells that fail the gate come first, then those that hold it up, each the slowest first.
+std::pair<int, double> rank_of(const ComparedCellRow& compared) {
+  const int rank = !compared.fault ? 2 : compared.fault == results::Status::kInconclusive ? 1 : 0;
+  return {rank, compared.speedup ? compared.speedup->estimate : 1};
+}
+
+std::string comparison_receipt(const results::RunReport& run, const CompareReport& report,
+                               results::BitsPolicy bits, Room room) {
+  const ComparedCellRow& first = report.cells.at(0);
+  const std::string outcome = report.message.empty()
+                                  ? "**Passed.**"
+                                  : "**Not passed:** " + room.words(report.message) + '.';
+  return fmt::format("## abba compare: {} against {}\n\n{}\n", room.words(text(first.b)),
+                     room.words(text(first.a)), outcome) +
+         section("Speed",
+                 room.table(speed_rows(report)) +
+                     fmt::format("\nA speedup above 1 means that B is faster. Intervals are 99%, "
+                                 "and the threshold is {}. {} of {} A/B/B/A blocks were spoiled.\n",
+                                 percent(first.threshold, 2), run.sampling.spoiled_blocks,
+                                 run.sampling.blocks)) +
+         section("Exactness", exactness_of(report, room) +
+                                  fmt::format("\nThe policy was `--bits {}`.\n", text(bits))) +
+         section("Sites that changed", sites_of(report, room)) +
+         section("Notes", room.list(notes_in(report, /*not_run=*/false))) +
+         section("Not run", room.list(not_run_in(report))) +
+         section("Environment", environment_of(first, room) + origin_of(run));
+}
+
+std::string bisection_receipt(const results::RunReport& run, const results::BisectionReport& report,
+                              Room room) {
+  std::vector<std::string> skipped;
+  for (const results::BisectionStep& step : report.steps) {
+    if (!step.error.empty()) skipped.push_back(step.error);
+  }
+  return fmt::format("## abba bisect: {:.12}..{:.12}, {} commits\n\n**Outcome:** {}.\n",
+                     report.good, report.bad, report.commits, room.words(report.message)) +
+         section("Steps", room.table(step_rows(report)) +
+                              "\nA speedup below 1 means that the commit is slower. Intervals are "
+                              "99%, and a check has fresh samples.\n") +
+         section("Skipped", room.list(skipped)) + origin_of(run);
 }
 
 }  // namespace
@@ -110,33 +186,32 @@ std::string in_markdown(std::string_view text) {
 }
 
 std::string receipt_of(const results::RunReport& run, results::BitsPolicy bits) {
-  const auto& report = std::get<CompareReport>(run.details);
-  const ComparedCellRow& first = report.cells.at(0);
-  const std::string outcome = report.message.empty()
-                                  ? "**Passed.**"
-                                  : "**Not passed:** " + in_markdown(report.message) + '.';
-  return fmt::format("## abba compare: {} against {}\n\n{}\n", in_markdown(text(first.b)),
-                     in_markdown(text(first.a)), outcome) +
-         section("Speed",
-                 table_of(speed_rows(report)) +
-                     fmt::format("\nA speedup above 1 means that B is faster. Intervals are 99%, "
-                                 "and the threshold is {}. {} of {} A/B/B/A blocks were spoiled.\n",
-                                 percent(first.threshold, 2), run.sampling.spoiled_blocks,
-                                 run.sampling.blocks)) +
-         section("Exactness", exactness_of(report) +
-                                  fmt::format("\nThe policy was `--bits {}`.\n", text(bits))) +
-         section("Sites that changed", sites_of(report)) +
-         section("Notes", list_of(notes_in(report, /*not_run=*/false))) +
-         section("Not run", list_of(not_run_in(report))) +
-         section("Environment",
-                 environment_of(first) + fmt::format("\nRun {} of abba {}, started {}.\n", run.run,
-                                                     run.abba_version, run.started));
+  const auto* bisection = std::get_if<results::BisectionReport>(&run.details);
+  CompareReport compared = bisection ? CompareReport() : std::get<CompareReport>(run.details);
+  const auto within = [&](Room room) {
+    return bisection ? bisection_receipt(run, *bisection, room)
+                     : comparison_receipt(run, compared, bits, room);
+  };
+  Room room{kMostReceiptBytes};
+  std::string receipt = within(room);
+  if (receipt.size() <= kMostReceiptBytes) return receipt;
+
+  std::ranges::stable_sort(compared.cells, {}, rank_of);
+  const std::string notice =
+      fmt::format("\nThis was cut to fit in a comment{}. `abba show {}` prints it all.\n",
+                  bisection ? "" : ", and has the worst cells first", run.run);
+  for (room.rows = kMostRowsOnceCut; room.rows > 0; room.rows /= 2) {
+    receipt = within(room) + notice;
+    if (receipt.size() <= kMostReceiptBytes) break;
+  }
+  return receipt;
 }
 
-std::string receipt_of_failure(const std::string& why, const std::vector<std::string>& log) {
+std::string receipt_of_failure(std::string_view command, const std::string& why,
+                               const std::vector<std::string>& log) {
   std::string indented;  // Unlike a fence, no line of the log can end this.
-  for (const std::string& line : log) indented += "    " + printable(line) + '\n';
-  return fmt::format("## abba compare\n\n**Not measured:** {}.\n", in_markdown(why)) +
+  for (const std::string& line : log) indented += fmt::format("    {:.300}\n", printable(line));
+  return fmt::format("## abba {}\n\n**Not measured:** {}.\n", command, Room{20}.words(why)) +
          section("The end of the log", indented) +
          section("Not run", "- the comparison of speed, and the check of the bits\n");
 }

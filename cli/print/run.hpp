@@ -12,6 +12,7 @@ void print_runs(const std::vector<results::RunSummary>& runs, bool as_json);
 void print_details(const results::TuneReport& tune, const results::RunReport& run);
 void print_details(const results::CompareReport& report, const results::RunReport& run);
 void print_details(const results::ProfileReport& profile, const results::RunReport& run);
+void print_details(const results::BisectionReport& report, const results::RunReport& run);
 void print_details(const results::NightReport& night, const results::RunReport& run);
 
 void print_contradictions(const results::StepProfile& step);

@@ -1,7 +1,7 @@
 // What needs attention: each item is {kind, cell, text, commits, run, started}.
 'use strict';
 
-const URGENCY = ['regression', 'wrong', 'changed-bits', 'failed', 'interrupted', 'undecided', 'changed-choice'];
+const URGENCY = ['regression', 'wrong', 'changed-bits', 'bisected', 'failed', 'interrupted', 'undecided', 'changed-choice'];
 const GATE_KINDS = new Map([['slower', 'regression'], ['changes-bits', 'changed-bits'], ['inconclusive', 'undecided']]);
 const DAY_MS = 24 * 3600 * 1000;
 
@@ -48,6 +48,7 @@ function runItems(run) {
     [...gates].map(([fault, [gate, ...more]]) => item(GATE_KINDS.get(fault) ?? fault,
       `${gate.name_b} against ${gate.name_a}: ${gate.message}` + (more.length ? `, and ${count(more.length, 'more cell')}` : '') +
       (fault === 'slower' && run.verdict === 'slower' ? ` (${run.cells.length > 1 ? 'at worst ' : ''}${times(run.speedup)})` : ''))),
+    run.outcome && run.outcome.kind !== 'no-change' && item('bisected', run.outcome.text),
     run.failed_checks > 0 && item('wrong', `${count(run.failed_checks, 'check')} of abba verify failed`),
     hasStopped(run) && item(run.state, `This ${run.kind} did not finish. ${run.error ?? ''}`),
   ]);
@@ -65,7 +66,7 @@ function attentionItems() {
   const runs = [...lab.runs.values()];
   const since = Date.parse(runs.at(-1)?.started) - DAY_MS;
   const isRedone = (run) => run.kind === 'tune' && run.cells[0]?.tunes.at(-1)?.run.started > run.started;
-  const recent = runs.filter((run) => !run.night && !run.nightly && Date.parse(run.started) >= since);
+  const recent = runs.filter((run) => !run.night && !run.nightly && !run.bisection && Date.parse(run.started) >= since);
   return byUrgency([
     ...newestNights().flatMap(nightItems),
     ...tunedCells().map((cell) => cell.tunes.at(-1)).filter((tune) => !tune.nightCell).flatMap(tuneItems),

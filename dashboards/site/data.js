@@ -48,6 +48,11 @@ function joinRuns(summary) {
   for (const id of summary.killed) lab.runs.get(id).state = 'interrupted';
   for (const row of summary.run_cells) run(row).cells.push(cells.get(row.series));
   for (const row of summary.gates) run(row).gates.push(row);
+  for (const row of summary.bisections) run(row).outcome = row;
+  for (const step of summary.runs.filter(({ bisection }) => bisection)) {
+    const bisection = lab.runs.get(step.bisection);
+    bisection.cells = distinct([...bisection.cells, ...step.cells]);
+  }
   for (const row of summary.profiles) lab.runs.get(row.tune).profile = row.run_id;
   for (const tune of summary.tunes) {
     const cell = cells.get(tune.series);

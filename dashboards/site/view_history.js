@@ -21,7 +21,7 @@ function commitAxis(tunes) {
 // `pointOf(tune)` gives {y, low, high, tip, href, tone}, or nothing.
 function historyChart(title, tunes, changes, source, pointOf, format, level) {
   const points = tunes.map((tune, x) => ({ x, ...pointOf(tune) })).filter((point) => point.y != null);
-  if (!points.length) return h('p.absent', 'The worker reported no tokens.');
+  if (!points.length) return h('p.absent', 'Nothing was recorded.');
   for (const point of points) {
     const { run } = tunes[point.x];
     point.tip = [nodes([commitOf(run), moment(run.started)]).join(', '), point.tip];
@@ -60,7 +60,20 @@ function pairedFigure(tunes, changes) {
     historyChart(title, tunes, changes, 'paired', pointOf, times, 1));
 }
 
+// For a command, or a worker that counts no tokens.
+function unpairedCostFigure(tunes, changes) {
+  const measure = measureOf(tunes.at(-1));
+  const title = `Unpaired: ${measure.title.toLowerCase()}`;
+  const pointOf = ({ seconds, run }) => {
+    const y = measure.of(seconds);
+    return { y, tone: 'plain', tip: measure.format(y), href: address(`run/${run.id}`) };
+  };
+  return figure(title, 'As each tune stored it. The machine’s state moves these too.',
+    historyChart(title, tunes, changes, 'unpaired', pointOf, measure.format));
+}
+
 function unpairedFigure(tunes, changes) {
+  if (tunes.every((tune) => tune.tokens_per_second == null)) return unpairedCostFigure(tunes, changes);
   const title = 'Unpaired: tokens/s as each tune stored it';
   const pointOf = ({ tokens_per_second: y, slowest: low, fastest: high, run }) => ({
     y, low, high, tone: 'plain', tip: `${number(y, 1)} tokens/s`, href: address(`run/${run.id}`),

@@ -4,10 +4,10 @@
 function stateBanner(run) {
   if (run.state === 'complete') return null;
   const what = run.state === 'running' ? 'It was still going when this report was written.' : 'It did not finish.';
-  const resumable = run.kind === 'tune' && run.state !== 'running';
+  const resumable = (run.kind === 'tune' || (run.kind === 'bisect' && !run.night)) && run.state !== 'running';
   return h('div.banner', badge(run.state), ' ',
     run.nightly && run.state === 'failed' ? 'Not every cell was measured.' : [what, ' What follows is what it had measured.'],
-    resumable && [' ', code(`abba tune --resume ${run.id}`), ' continues it.'],
+    resumable && [' ', code(`abba ${run.kind} --resume ${run.id}`), ' continues it.'],
     run.error && h('div', log(run.error)));
 }
 
@@ -29,6 +29,7 @@ async function runView(id) {
   const views = new Map([
     ['tune', ['Tune', tuneView]],
     ['compare', ['Comparison', comparisonView]],
+    ['bisect', ['Bisection', bisectionView]],
     ['nightly', ['Night', nightView]],
     ['profile', ['Profile', profileView]],
     ['calibrate', ['Calibration', calibrationView]],
@@ -44,7 +45,8 @@ async function runView(id) {
   return [
     heading(subject ? `${name}: ${subject}` : name, `run ${run.id}`, moment(run.started), cell?.device,
       run.git_commit && code(commitOf(run)), cell?.seeded ? 'seeded random weights' : null,
-      runLink(run.night, 'its night'), cell?.tunes.length > 0 && link('history', filtersOf(cell), 'history')),
+      runLink(run.night, 'its night'), runLink(run.bisection, 'its bisection'),
+      cell?.tunes.length > 0 && link('history', filtersOf(cell), 'history')),
     stateBanner(run),
     await view(run, data),
     detailsSection(run, data.head),

@@ -7,6 +7,7 @@ function subjectOf(run) {
   const more = run.cells.length - 1;
   return [
     run.nightly && h('div', run.nightly.name),
+    run.outcome && h('div', run.outcome.text),
     gate && h('div', `${gate.name_b} against ${gate.name_a}`),
     cells.length > 1 ? count(run.cells.length, 'cell') : [cellLabel(cells[0]), more > 0 && `, and ${count(more, 'more cell')}`],
   ];
@@ -17,10 +18,10 @@ function runsView() {
   if (!runs.length) return [heading('Runs'), nothingToShow('runs', 'abba tune')];
   const kind = route.query.get('kind') ?? '';
   const kinds = distinct(nodes([runs.map((run) => run.kind), kind])).sort();
-  const shown = runs.filter((run) => (kind ? run.kind === kind : !run.night));
+  const shown = runs.filter((run) => (kind ? run.kind === kind : !run.night && !run.bisection));
   return [
     heading('Runs', count(shown.length, 'run'),
-      shown.length < runs.length && !kind && 'a night’s tunes and comparisons are on its page, and under their kind'),
+      shown.length < runs.length && !kind && 'the runs within a night or a bisection are on its page, and under their kind'),
     parameter('kind', 'Kind', [['', 'All'], ...kinds.map((name) => [name, name])], kind),
     section(null, '', table([
       ['Run', (run) => runLink(run.id), 'tight'],
@@ -29,7 +30,7 @@ function runsView() {
       ['State', (run) => badge(run.state)],
       ['Of', subjectOf, 'prose'],
       ['Commit', (run) => run.git_commit && code(commitOf(run))],
-      ['Verdict', (run) => distinct(nodes([run.verdict, run.gates.map(({ fault }) => fault)])).map(badge)],
+      ['Verdict', (run) => distinct(nodes([run.verdict, run.outcome?.kind, run.gates.map(({ fault }) => fault)])).map(badge)],
       ['Speedup', speedup],
       ['Tokens/s', (run) => number(run.tune?.tokens_per_second, 1), 'number'],
     ], shown)),

@@ -98,7 +98,10 @@ std::map<std::string, std::string> other_keys_of(const sdk::Cell& cell) {
 }
 
 std::string cell_in_words(const sdk::Cell& cell) {
-  if (auto figure = figure_of(cell)) return *figure;
+  if (auto figure = figure_of(cell)) {
+    const auto at = cell.extra.find("at");
+    return at == cell.extra.end() ? *figure : fmt::format("{}, {}", *figure, text_or_empty(*at));
+  }
   std::string words =
       fmt::format("{}{}{}, batch {}, context {}, {}", cell.model, cell.model.empty() ? "" : ": ",
                   cell.phase, cell.batch, cell.context, cell.sampling);

@@ -22,6 +22,7 @@ RunReport read_run(Database& database, std::optional<int64_t> id) {
     case RunKind::kImport: details = read_import_report(database, cell); break;
     case RunKind::kVerify: details = read_verify_report(database, cell); break;
     case RunKind::kBench: details = read_bench_report(database, cell); break;
+    case RunKind::kBisect: details = read_bisection_report(database, report); break;
     case RunKind::kCompare: {
       CompareReport compared = read_compare_report(database, run);
       if (compared.subject) static_cast<Subject&>(report.subject) = *compared.subject;

@@ -7,6 +7,7 @@
 #include "results/reports/comparison_report.hpp"
 #include "results/reports/profile_report.hpp"
 #include "results/store/imports.hpp"
+#include "results/store/rows/bisection.hpp"
 #include "results/store/rows/night.hpp"
 #include "results/store/rows/tunes.hpp"
 
@@ -25,7 +26,7 @@ struct RunReport : RunRow {
   CellRow subject;  // Its first cell; in a comparison, the worst.
   Sampling sampling;
   std::variant<UnknownReport, TuneReport, CompareReport, CalibrationReport, ProfileReport,
-               NightReport, ImportReport, VerifyReport, BenchReport>
+               NightReport, ImportReport, VerifyReport, BenchReport, BisectionReport>
       details;
 };
 

@@ -20,7 +20,17 @@ enum class NoteKind {
   kTwoModes,
   kOtherProcess,
   kFewRuns,
-  kUndecided
+  kUndecided,
+  // What a bisection concludes from a step,
+  kAsGood,
+  kAsBad,
+  kCulprit,
+  kSuspects,
+  // and its outcome, which is noted on the comparison of its ends.
+  kFound,
+  kSpread,
+  kNoChange,
+  kNotFound
 };
 NLOHMANN_JSON_SERIALIZE_ENUM(NoteKind, {{NoteKind::kSetup, "setup"},
                                         {NoteKind::kStaleTable, "stale-table"},
@@ -35,7 +45,15 @@ NLOHMANN_JSON_SERIALIZE_ENUM(NoteKind, {{NoteKind::kSetup, "setup"},
                                         {NoteKind::kTwoModes, "two-modes"},
                                         {NoteKind::kOtherProcess, "other-process"},
                                         {NoteKind::kFewRuns, "few-runs"},
-                                        {NoteKind::kUndecided, "undecided"}})
+                                        {NoteKind::kUndecided, "undecided"},
+                                        {NoteKind::kAsGood, "as-good"},
+                                        {NoteKind::kAsBad, "as-bad"},
+                                        {NoteKind::kCulprit, "culprit"},
+                                        {NoteKind::kSuspects, "suspects"},
+                                        {NoteKind::kFound, "found"},
+                                        {NoteKind::kSpread, "spread"},
+                                        {NoteKind::kNoChange, "no-change"},
+                                        {NoteKind::kNotFound, "not-found"}})
 
 struct Note {
   NoteKind kind = NoteKind::kSetup;

@@ -110,6 +110,37 @@ std::vector<NightCell> NightLog::unfinished_cells() {
   return cells;
 }
 
+int64_t NightLog::count_cells() {
+  return select<int64_t>(database_, "SELECT count(*) FROM night_cells WHERE run_id = ?", {run_})
+      .at(0);
+}
+
+void NightLog::split_cell(const NightCell& cell, const std::vector<std::string>& figures) {
+  database_.transaction([&] {
+    sdk::Cell part = cell.cell;
+    for (const std::string& figure : figures) {
+      part.extra["figure"] = figure;
+      if (&figure == &figures.front()) {
+        database_.update("night_cells", cell.id, {{"cell", part}});
+      } else {
+        add_cell(count_cells() + 1, part, cell.gpu);
+      }
+    }
+  });
+}
+
+std::vector<std::string> NightLog::figures_of_last_night(const NightCell& cell) {
+  return select<std::string>(database_, R"sql(
+      SELECT DISTINCT json_extract(c.cell, '$.figure') AS figure FROM night_cells c, night_cells this
+      WHERE this.id = ?1 AND c.state = 'complete' AND figure IS NOT NULL
+        AND json_remove(c.cell, '$.figure') = json(this.cell) AND c.run_id = (
+          SELECT n.run_id FROM nights tonight
+          JOIN nights n ON n.name = tonight.name AND n.run_id != tonight.run_id
+          JOIN runs r ON r.id = n.run_id
+          WHERE tonight.run_id = ?2 ORDER BY r.started DESC, r.id DESC LIMIT 1))sql",
+                             {cell.id, run_});
+}
+
 std::optional<PastTune> NightLog::past_tune(const NightCell& cell, const std::string& commit) {
   const std::vector<EarlierTune> tunes = earlier_tunes(database_, cell);
   const PastTune* last = nullptr;
@@ -194,6 +225,28 @@ bool NightLog::conclude(const NightCell& cell, const std::vector<PlannedComparis
     derive_findings(database_, cell.id);
   });
   return done;
+}
+
+void NightLog::put_bisected(const std::vector<BisectedFinding>& findings) {
+  database_.transaction([&] {
+    database_.query(
+        "DELETE FROM findings WHERE kind = 'bisected' "
+        "AND night_cell_id IN (SELECT id FROM night_cells WHERE run_id = ?)",
+        {run_});
+    for (const BisectedFinding& finding : findings) {
+      const std::vector<int64_t> cell =
+          select<int64_t>(database_, "SELECT id FROM night_cells WHERE run_id = ? AND position = ?",
+                          {run_, finding.position});
+      database_.insert("findings", {{"night_cell_id", cell.at(0)},
+                                    {"kind", FindingKind::kBisected},
+                                    {"against", finding.against},
+                                    {"from_commit", finding.from_commit},
+                                    {"to_commit", finding.to_commit},
+                                    {"comparison_id", or_null(finding.comparison)},
+                                    {"fails", false},
+                                    {"message", finding.message}});
+    }
+  });
 }
 
 void NightLog::give_up(const std::string& why) {

@@ -69,6 +69,15 @@ struct PastTune {
   bool can_be_rebuilt() const { return !commit.empty() && !dirty; }
 };
 
+// What became of the search for the commit of a regression.
+struct BisectedFinding {
+  int64_t position = 0;
+  Against against = Against::kLastNight;
+  std::string from_commit, to_commit;
+  std::optional<int64_t> comparison;
+  std::string message;
+};
+
 class NightLog {
  public:
   NightLog(Database& database, int64_t run);
@@ -77,6 +86,11 @@ class NightLog {
   void put_head(const NightHead& head);
   void add_cell(int64_t position, const sdk::Cell& cell, const std::string& gpu);
   std::vector<NightCell> unfinished_cells();
+  int64_t count_cells();
+  // Makes the cell that of a command's first figure, and adds one for each of the others.
+  void split_cell(const NightCell& cell, const std::vector<std::string>& figures);
+  // The figures that the last night of this name measured, of a cell that is not split yet.
+  std::vector<std::string> figures_of_last_night(const NightCell& cell);
 
   // The cell's tune on the last night of this name that has one, or on the last at `commit`.
   std::optional<PastTune> past_tune(const NightCell& cell, const std::string& commit = "");
@@ -90,6 +104,8 @@ class NightLog {
   // step that left no error. Returns whether every step that can run is complete.
   bool conclude(const NightCell& cell, const std::vector<PlannedComparison>& comparisons,
                 const std::string& why_unfinished);
+  // Replaces those that the night has.
+  void put_bisected(const std::vector<BisectedFinding>& findings);
   // Fails every cell that is not complete.
   void give_up(const std::string& why);
 

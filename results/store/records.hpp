@@ -22,7 +22,8 @@ enum class RunKind {
   kBench,
   kProfile,
   kNightly,
-  kImport
+  kImport,
+  kBisect
 };
 NLOHMANN_JSON_SERIALIZE_ENUM(RunKind, {{RunKind::kUnknown, nullptr},
                                        {RunKind::kTune, "tune"},
@@ -32,6 +33,7 @@ NLOHMANN_JSON_SERIALIZE_ENUM(RunKind, {{RunKind::kUnknown, nullptr},
                                        {RunKind::kBench, "bench"},
                                        {RunKind::kNightly, "nightly"},
                                        {RunKind::kImport, "import"},
+                                       {RunKind::kBisect, "bisect"},
                                        {RunKind::kProfile, "profile"}})
 
 enum class RunState { kRunning, kComplete, kInterrupted, kFailed };

@@ -13,7 +13,7 @@ import threading
 import unittest
 from pathlib import Path
 
-from sample_labs import LOG, MARKUP, OTHER_DEVICE, fill_busy, fill_unfinished
+from sample_labs import LOG, MARKUP, OTHER_DEVICE, fill_bisected, fill_busy, fill_unfinished
 from simulated_lab import Lab, commit_of, engine, variant
 
 SKIPPED = 77
@@ -91,6 +91,19 @@ class Dashboard(unittest.TestCase):
     def test_links_lead_to_every_view_and_run(self) -> None:
         runs = {f"run/{run['id']}" for run in self.busy.abba("runs")["runs"]}
         self.assertEqual(self.crawl(self.index), {"overview", "history", "runs", "dispatch"} | runs)
+
+    def test_a_bisection_and_the_history_of_a_command(self) -> None:
+        lab = Lab(BUILD, self.scratch / "a command")
+        run, culprit = fill_bisected(lab)
+        index = lab.report()
+        self.assertIn(f"run/{run}", self.crawl(index))
+        self.page.open(f"{index}#/overview")
+        self.row("#attention", "bisected", culprit[:7], MARKUP)
+        self.page.open(f"{index}#/run/{run}")
+        self.row("#commits", culprit[:7], "as bad")
+        self.row("#checks", culprit[:7], "culprit", "0.909×")
+        self.page.open(f"{index}#/history")
+        self.assertEqual(len(self.page.texts("canvas")), 2)
 
     def test_the_overview_puts_what_needs_attention_first(self) -> None:
         self.page.open(self.index)

@@ -76,3 +76,30 @@ def fill_unfinished(lab: Lab) -> None:
         tune.kill()
     wrong = lab.worker(engine({"gemv": [variant("nan", 8, flaw=NAN)]}))
     lab.abba("tune", "--worker", wrong, "--batch", "2", status=1)
+
+
+def fill_bisected(lab: Lab) -> tuple[int, str]:
+    """Two nights of a plain command. Returns the second one's bisection, and its culprit."""
+
+    def git(*arguments: str) -> str:
+        author = ["-c", "user.name=test", "-c", "user.email=test@example.org"]
+        command = ["git", *author, "-c", "commit.gpgsign=false", *arguments]
+        return subprocess.check_output(command, cwd=lab.folder, text=True).strip()
+
+    def commit(cost: int, subject: str) -> str:
+        command = f"echo >>runs; echo cost {cost}.$(($(wc -l <runs) * 7 % 10))"
+        project = {"command": command, "figure_from": r"regex:cost (\S+)", "better": "lower"}
+        (lab.folder / "abba.json").write_text(json.dumps(project))
+        git("add", "abba.json")
+        git("commit", "--quiet", "--allow-empty", "--message", subject)
+        return git("rev-parse", "HEAD")
+
+    git("init", "--quiet")
+    commit(10000, "first")
+    lab.write_night("nightly", {}, ref="HEAD", cache="cache", bisect=True, min_replicates=4)
+    lab.abba("nightly", "nightly.json")
+    commit(10000, "before")
+    culprit = commit(11000, MARKUP)
+    commit(11000, "after")
+    lab.abba("nightly", "nightly.json", status=1)
+    return next(run["id"] for run in lab.abba("runs")["runs"] if run["kind"] == "bisect"), culprit

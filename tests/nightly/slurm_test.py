@@ -1,5 +1,6 @@
 #!/usr/bin/env python3
 """Runs two nights of four cells on a real Slurm, and cancels, requeues and interrupts them.
+Then runs two of a plain command, and bisects.
 
 Usage: tests/nightly/slurm_test.py BUILD_FOLDER
 It needs Debian's slurmctld, slurmd, slurm-client, munge and libnss-wrapper.
@@ -150,6 +151,33 @@ def second_night() -> None:
     expect("every task started from last night's choice", stored, [4])
 
 
+def nights_of_a_command() -> None:
+    Path("repository").mkdir()
+
+    def commit(cost: int) -> str:
+        command = f'test "$CUDA_VISIBLE_DEVICES" && echo cost {cost}.$(($$ % 10))'
+        project = {"command": command, "figure_from": r"regex:cost (\S+)", "better": "lower"}
+        Path("abba.json").write_text(json.dumps(project))
+        author = ["-c", "user.name=test", "-c", "user.email=test@example.org"]
+        output("git", "add", "abba.json")
+        output("git", *author, "commit", "--no-gpg-sign", "--allow-empty", "--message=Change")
+        return output("git", "rev-parse", "HEAD").strip()
+
+    with contextlib.chdir("repository"):
+        output("git", "init")
+        night = {"ref": "HEAD", "bisect": True, "cache": "cache", "min_replicates": 4}
+        night |= {"budget": "1h", "slurm": NIGHT["slurm"]}
+        Path("nightly.json").write_text(json.dumps(night))
+        commit(10000)
+        with start_night() as process:
+            expect("a command's first night passes", process.wait(PATIENCE), 0)
+        commits = [commit(cost) for cost in (10000, 11000, 11000)]
+        with start_night() as process:
+            expect("its second fails the gate", process.wait(PATIENCE), 1)
+        named = select("SELECT to_commit FROM findings WHERE kind = 'bisected'")
+        expect("the task has bisected", named, [commits[1]])
+
+
 def read_log() -> str:
     return Path("abba.log").read_text()
 
@@ -175,6 +203,7 @@ def main() -> None:
             with cluster(Path(scratch, "cluster")):
                 first_night()
                 second_night()
+                nights_of_a_command()
         except Exception:
             for log in sorted(Path().rglob("*.log")):
                 print(f"== {log}", *log.read_text().splitlines()[-40:], sep="\n")

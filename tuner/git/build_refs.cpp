@@ -46,12 +46,12 @@ std::vector<Recipe> recipes_for(const Words& refs, const BuildOptions& options) 
         recipes, [](const Recipe& one) { return one.project && one.lender.empty(); });
     const Revision lender = other != recipes.end()
                                 ? other->revision
-                                : Revision{recipe.revision.root, std::string(kWorkingTree)};
+                                : resolve_ref(recipe.revision.root, options.lender);
     recipe.project = project_at(lender);
     recipe.lender = lender.name();
     if (recipe.project) continue;
     throw std::invalid_argument(fmt::format(
-        R"(there is no abba.json in {}; write one such as {{"build": "make", "worker": "./engine"}})",
+        R"(there is no abba.json in {}; write one such as {{"build": "make", "command": "./bench"}})",
         recipe.revision.root.string()));
   }
   return recipes;
@@ -97,6 +97,14 @@ bool is_dated_ahead(const Worktree& worktree) {
   return *last_used > fs::last_write_time(worktree.log());
 }
 
+Engine engine_in(const Worktree& worktree, const Project& project, const BuildOptions& options) {
+  if (project.plain.empty()) return {.command = shell_in(worktree, project.worker, options)};
+  Engine engine{.plain = project.plain};
+  engine.plain.root = worktree.tree();
+  engine.command = command_in(space_of(engine.plain).folder, {"ABBA_DEVICE=" + options.device});
+  return engine;
+}
+
 BuiltRef build_one(Host& host, const Recipe& recipe, const BuildOptions& options) {
   const Revision& revision = recipe.revision;
   const Project& project = recipe.project.value();
@@ -104,20 +112,23 @@ BuiltRef build_one(Host& host, const Recipe& recipe, const BuildOptions& options
   const fs::path cache = options.cache.empty() ? base::cache_folder("worktrees") : options.cache;
   // Another build command gets another worktree, since a flag that it drops may live on in a cache.
   const auto worktree = std::make_shared<Worktree>(
-      cache, fmt::format("{}\n{}\n{}\n", revision.root.string(), revision.ref, project.build));
+      cache, fmt::format("{}\n{}\n{}\n", revision.root.string(),
+                         options.worktree_label.empty() ? revision.ref : options.worktree_label,
+                         project.build));
   if (options.fresh) worktree->empty();
   if (is_dated_ahead(*worktree)) {
     host.say(fmt::format("the last build of {} is dated in the future, so it starts over", name));
     worktree->empty();
   }
-  host.say(fmt::format("building {} ({:.12}) in {}{}", name, revision.commit,
-                       worktree->tree().string(),
-                       worktree->last_used() ? ", on top of an earlier build" : ""));
+  host.say(fmt::format(
+      "building {}{} in {}{}", name,
+      revision.commit.starts_with(name) ? "" : fmt::format(" ({:.12})", revision.commit),
+      worktree->tree().string(), worktree->last_used() ? ", on top of an earlier build" : ""));
   std::vector<fs::path> own_files{cache, options.database, options.receipt};
   std::erase(own_files, fs::path());
   const Checkout checkout = check_out(revision, *worktree, own_files);
 
-  BuiltRef built{revision};
+  BuiltRef built{revision, worktree};
   const auto note = [&](const std::string& text) { host.say(built.notes.emplace_back(text)); };
   if (!recipe.lender.empty()) {
     note(fmt::format("{} has no abba.json, so it uses that of {}", name, recipe.lender));
@@ -138,14 +149,9 @@ BuiltRef build_one(Host& host, const Recipe& recipe, const BuildOptions& options
     }
     note(missing);
   }
-  built.command = shell_in(*worktree, project.worker, options);
-  built.worker = {name,
-                  [worktree, command = built.command, options] {
-                    return start_process_worker(command, options.timeouts, options.on_log_line);
-                  },
-                  options.device_hint};
-  built.worker.own_process = true;
-  built.worker.environment = {{"commit", revision.commit},
+  built.engine = engine_in(*worktree, project, options);
+  built.engine.name = name;
+  built.engine.environment = {{"commit", revision.commit},
                               {"dirty", checkout.dirty ? "true" : "false"}};
   return built;
 }

@@ -43,7 +43,9 @@ struct Revision {
   std::string commit;          // For the working tree, HEAD.
 
   bool is_working_tree() const { return ref == kWorkingTree; }
-  std::string name() const { return is_working_tree() ? "the working tree" : ref; }
+  std::string name() const {
+    return is_working_tree() ? "the working tree" : ref == commit ? ref.substr(0, 12) : ref;
+  }
 };
 
 // Throws std::invalid_argument unless `folder` is in a checkout where `ref` names a commit.

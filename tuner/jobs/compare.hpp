@@ -32,6 +32,8 @@ struct CompareRequest {
   std::vector<std::string> notes;  // On how the sides were set up, for the report.
   // If set, sees B's bits. Its objection comes before any other.
   std::function<std::optional<results::Objection>(const std::string& bits)> review_bits;
+  // If set, replicates are taken until it accepts their log speedups, verdict or not.
+  std::function<bool(std::span<const double>)> enough;
 };
 
 struct CompareOutcome : GateOutcome {

@@ -198,9 +198,16 @@ void ComparedCell::compare_bits() {
 void ComparedCell::measure(int64_t most, const Deadline& deadline) {
   const double started = deadline.host.now();
   concluding_on_failure([&] {
-    comparison_->look_closely(deadline);
-    comparison_->extend();
-    comparison_->decide(most, deadline);
+    if (request_.enough) {
+      do {
+        comparison_->extend();
+      } while (!comparison_->fault() && !request_.enough(comparison_->log_speedups()) &&
+               !deadline.passed());
+    } else {
+      comparison_->look_closely(deadline);
+      comparison_->extend();
+      comparison_->decide(most, deadline);
+    }
     require_no_fault('B', comparison_->fault());
   });
   seconds_spent_ += deadline.host.now() - started;
@@ -231,7 +238,7 @@ void ComparedCell::explain(const Deadline& deadline) {
 }
 
 bool ComparedCell::is_open(int64_t most) const {
-  return comparison_->is_open() && std::ssize(comparison_->replicates()) < most;
+  return !request_.enough && comparison_->is_open() && std::ssize(comparison_->replicates()) < most;
 }
 
 bool ComparedCell::holds_up_the_gate() const {

@@ -82,6 +82,8 @@ struct Program {
     }
     execution.role = Execution::Role::kRun;
     execution.arguments = space.command.fill(values);
+    execution.arguments.insert(execution.arguments.begin(), options.launcher.begin(),
+                               options.launcher.end());
     execution.timeout = options.timeouts.run;
     auto& variables = execution.surroundings.variables;
     if (const Kind kind = space.figure_from.kind;

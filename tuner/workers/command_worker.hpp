@@ -19,6 +19,7 @@ struct CommandOptions {
   bool fresh = false;  // Use no build of an earlier run.
   // By figure, the units that values are converted to. Otherwise they are those of the first run.
   std::map<std::string, std::string> units;
+  std::vector<std::string> launcher;  // A program that starts each run, as `env` does.
 };
 
 struct CommandCell {

@@ -54,13 +54,21 @@ PageTables rows_of_all_runs(Database& database) {
              with_series("SELECT DISTINCT run_id, series FROM keyed"));
   tables.add("runs",
              "id,kind,state,started,host,git_commit,dirty,verdict,speedup,low,high,error,night,"
-             "failed_checks",
+             "bisection,failed_checks",
              R"sql(
-      SELECT s.*, r.error, n.id AS night,
+      SELECT s.*, r.error, n.id AS night, b.id AS bisection,
              (SELECT count(*) FROM cells c JOIN checks ON cell_id = c.id
               WHERE c.run_id = s.id AND NOT passed) AS failed_checks
       FROM run_summaries s JOIN runs r ON r.id = s.id
-      LEFT JOIN runs n ON n.uid = json_extract(r.settings, '$.night') ORDER BY s.started, s.id)sql");
+      LEFT JOIN runs n ON n.uid = coalesce(json_extract(r.settings, '$.night'),
+                                           json_extract(r.settings, '$.for_night'))
+      LEFT JOIN runs b ON b.uid = json_extract(r.settings, '$.bisection')
+      ORDER BY s.started, s.id)sql");
+  tables.add("bisections", "run_id,kind,text", R"sql(
+      SELECT b.id AS run_id, n.kind, n.text FROM comparison_notes n
+      CROSS JOIN comparisons m ON m.id = n.comparison_id CROSS JOIN runs r ON r.id = m.run_id
+      CROSS JOIN runs b ON b.uid = json_extract(r.settings, '$.bisection')
+      WHERE n.kind IN ('found', 'spread', 'no-change', 'not-found'))sql");
   tables.add("gates", "run_id,name_a,name_b,fault,message", R"sql(
       SELECT m.* FROM runs r CROSS JOIN comparisons m ON m.run_id = r.id AND purpose = 'compare'
       WHERE kind = 'compare' AND json_extract(settings, '$.night') IS NULL ORDER BY m.id)sql");
@@ -74,10 +82,13 @@ PageTables rows_of_all_tunes(Database& database) {
   TableReader tables(database);
   tables.add("tunes",
              "run_id,series,driver,compiler,threads,tokens_per_second,slowest,fastest,"
-             "roofline_fraction,baseline,bits",
+             "roofline_fraction,baseline,bits,seconds,better",
              with_series(R"sql(
       SELECT n.run_id, series, driver, compiler, json_extract(environment, '$.threads') AS threads,
-             t.*, min(tokens_b / seconds_b) AS slowest, max(tokens_b / seconds_b) AS fastest
+             t.*, min(tokens_b / seconds_b) AS slowest, max(tokens_b / seconds_b) AS fastest,
+             iif(tokens_per_second IS NULL,
+                 (SELECT seconds_b FROM comparisons WHERE id = t.comparison_id), NULL) AS seconds,
+             json_extract(environment, '$.better') AS better
       FROM tunes n JOIN cells c ON c.id = n.cell_id JOIN tunings t ON t.cell_id = n.cell_id
       LEFT JOIN replicates p ON p.comparison_id = t.comparison_id
       GROUP BY series, place ORDER BY series, place)sql"));

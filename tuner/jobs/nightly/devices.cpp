@@ -59,6 +59,12 @@ void Processor::require_use(const sdk::Environment& environment) const {
                   name, kind));
 }
 
+Processor first_that_suits(const std::vector<Processor>& processors, const std::string& gpu) {
+  const auto found =
+      std::ranges::find_if(processors, [&](const Processor& one) { return one.suits(gpu); });
+  return found == processors.end() ? Processor() : *found;
+}
+
 std::vector<Processor> find_processors(const DeviceChoice& choice) {
   if (choice.cpu) return {Processor()};
   std::vector<Processor> gpus;

@@ -16,6 +16,9 @@ struct Processor {
   void require_use(const sdk::Environment& environment) const;
 };
 
+// If none does, the CPU.
+Processor first_that_suits(const std::vector<Processor>& processors, const std::string& gpu);
+
 // The chosen ones among those that nvidia-smi lists and CUDA_VISIBLE_DEVICES leaves. A missing GPU
 // is a std::runtime_error.
 std::vector<Processor> find_processors(const DeviceChoice& choice);

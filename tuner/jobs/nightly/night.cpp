@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include "tuner/jobs/job.hpp"
+#include "tuner/jobs/nightly/culprits.hpp"
+#include "tuner/jobs/nightly/figures.hpp"
 #include "tuner/jobs/nightly/local.hpp"
 #include "tuner/jobs/nightly/planner.hpp"
 #include "tuner/jobs/nightly/slurm.hpp"
@@ -69,11 +71,11 @@ void run_cells(Host& host, results::Database& database, int64_t run, const Night
   if (!hardware.failure.empty()) throw std::runtime_error(hardware.failure);
   results::NightLog night(database, run);
   Planner planner(host, request.file, request.built_in_worker, database.path());
+  split_cells_by_figure(host, night, request.file, planner.tonight(), hardware.processors);
   std::vector<Task> tasks;
   for (const results::NightCell& cell : night.unfinished_cells()) {
     tasks.push_back(planner.task_for(night, cell));
-    tasks.back().cells_in_night =
-        std::ssize(request.file.cells) * std::ssize(kinds_of_gpu(request.file, hardware));
+    tasks.back().cells_in_night = night.count_cells();
   }
   if (request.executor == Executor::kSlurm) {
     run_on_slurm(host, database, night, tasks, request, end - host.now());
@@ -131,15 +133,21 @@ NightOutcome run_night(Host& host, results::Database& database, NightRequest req
   host.say(fmt::format("run {}: {} the night '{}', with {} cells to do", log.id(),
                        resumed ? "resuming" : "starting", file.name,
                        night.unfinished_cells().size()));
+  // Under Slurm, each task bisects for itself.
+  const bool bisects_here = file.bisect && request.executor == Executor::kLocal;
   try {
     record_run(host, log, started, [&] {
       try {
-        run_cells(host, database, log.id(), request, hardware, started + file.budget);
+        run_cells(host, database, log.id(), request, hardware,
+                  started + file.budget * (bisects_here ? kShareBeforeBisecting : 1));
       } catch (const Interrupted&) {
         throw;
       } catch (const std::exception& error) {
         night.give_up(error.what());
         throw CellsFailed(error.what());
+      }
+      if (file.bisect) {
+        name_culprits(host, database, log.id(), file, hardware.processors, started + file.budget);
       }
       const size_t failed = night.unfinished_cells().size();
       if (failed > 0) throw CellsFailed(fmt::format("{} of the cells failed", failed));

@@ -155,7 +155,8 @@ NightFile read_night_file(const fs::path& path) {
   file.allow_keys({"name",      "ref",        "worker",         "repository", "cache",
                    "reference", "last_night", "matrix",         "budget",     "devices",
                    "baseline",  "bits",       "threshold",      "timeout",    "setup_timeout",
-                   "seed",      "warm_up",    "min_replicates", "slurm",      "report"});
+                   "seed",      "warm_up",    "min_replicates", "slurm",      "report",
+                   "figures",   "bisect"});
   const fs::path folder = fs::canonical(fs::absolute(path).parent_path());
   const auto path_at = [&](const char* key) {
     return file[key] ? (folder / file[key].text()).lexically_normal() : fs::path();
@@ -172,7 +173,17 @@ NightFile read_night_file(const fs::path& path) {
                   .rules = rules_in(file, folder),
                   .slurm = slurm_in(file["slurm"], folder),
                   .as_typed = file.json()};
-  night.cells = cells_in(file["matrix"], night.rules.seed);
+  // A ref may well have a plain command, which needs no matrix.
+  night.cells = !file["matrix"] && file["ref"] ? std::vector<sdk::Cell>(1)
+                                               : cells_in(file["matrix"], night.rules.seed);
+  for (const ConfigValue& figure : file["figures"].items()) {
+    if (std::ranges::count(night.figures, figure.text()) > 0) figure.refuse("is named twice");
+    night.figures.push_back(figure.text());
+  }
+  night.bisect = file["bisect"] && file["bisect"].flag();
+  for (const char* key : {"figures", "bisect"}) {
+    if (file[key] && !file["ref"] && file[key].json() != false) file[key].refuse(R"(needs "ref")");
+  }
   for (const ConfigValue& device : file["devices"].items()) {
     if (!night.devices.add(device.text())) {
       device.refuse(R"(takes "gpus", "cpu", or a list such as ["cuda:0", "cuda:2"])");

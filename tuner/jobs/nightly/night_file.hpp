@@ -5,6 +5,7 @@
 #include "results/json.hpp"
 #include "results/store/records.hpp"
 #include "tuner/git/git.hpp"
+#include "tuner/measure/sampling_rules.hpp"
 
 namespace abba::tuner {
 
@@ -26,6 +27,13 @@ struct NightRules {
   double timeout = 30, setup_timeout = 600;
   uint64_t seed = 0;
   int64_t warm_up = 0, min_replicates = 0;  // 0 leaves it to abba.
+
+  SamplingRules sampling() const {
+    const auto given = [](int64_t count) {
+      return count > 0 ? std::optional(count) : std::nullopt;
+    };
+    return {given(warm_up), given(min_replicates)};
+  }
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NightRules, baseline, bits, threshold, timeout, setup_timeout,
                                    seed, warm_up, min_replicates)
@@ -59,6 +67,8 @@ struct NightFile {
   NightRules rules;
   SlurmOptions slurm;
   results::Json as_typed;
+  Words figures;  // Of a plain command. Empty for all that it gives.
+  bool bisect = false;
 };
 
 // Refusals are std::invalid_argument, and name the file, the line and the key.

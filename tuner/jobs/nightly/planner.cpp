@@ -6,17 +6,22 @@ namespace abba::tuner {
 
 using results::Against;
 
+BuildOptions build_options_for(const NightFile& file, const std::filesystem::path& database) {
+  return {.repository = file.repository,
+          .cache = file.cache,
+          .database = database,
+          // A worker is shown only its own GPU. It is never told "auto", which may mean the CPU.
+          .device = file.devices.cpu ? "cpu" : "cuda:0",
+          .timeouts = {file.rules.timeout, file.rules.setup_timeout}};
+}
+
 Planner::Planner(Host& host, const NightFile& file, std::string built_in_worker,
                  const std::filesystem::path& database)
-    : host_(host), file_(file), built_in_worker_(std::move(built_in_worker)) {
-  options_.repository = file.repository;
-  options_.cache = file.cache;
-  options_.database = database;
-  // A worker is shown only its own GPU. It is never told "auto", which may mean the CPU.
-  options_.device = file.devices.cpu ? "cpu" : "cuda:0";
-  options_.timeouts = {file.rules.timeout, file.rules.setup_timeout};
-  tonight_ = engine_of(file.tonight);
-}
+    : host_(host),
+      file_(file),
+      built_in_worker_(std::move(built_in_worker)),
+      options_(build_options_for(file, database)),
+      tonight_(engine_of(file.tonight)) {}
 
 Engine Planner::engine_of(const Origin& origin) {
   if (!origin.ref.empty()) return build(origin.ref);
@@ -33,7 +38,9 @@ Engine Planner::build(const std::string& ref) {
            !wanted.is_working_tree();
   });
   if (found == built_.end()) found = built_.insert(found, build_refs(host_, {ref}, options_).at(0));
-  return {wanted.name(), found->command, found->worker.environment};
+  Engine engine = found->engine;
+  engine.name = wanted.name();
+  return engine;
 }
 
 Rival Planner::rival_from(Against against, const Origin& origin) {

@@ -5,6 +5,8 @@
 
 namespace abba::tuner {
 
+BuildOptions build_options_for(const NightFile& file, const std::filesystem::path& database);
+
 // Turns a night's cells into tasks, and builds what they run, each commit once. The builds stay
 // reserved while this lives.
 class Planner {
@@ -13,6 +15,7 @@ class Planner {
   Planner(Host& host, const NightFile& file, std::string built_in_worker,
           const std::filesystem::path& database);
 
+  const Engine& tonight() const { return tonight_; }
   Task task_for(results::NightLog& log, const results::NightCell& cell);
 
  private:

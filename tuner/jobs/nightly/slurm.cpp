@@ -65,7 +65,10 @@ class JobArray {
     const double rounds = std::ceil(static_cast<double>(tasks.size()) /
                                     static_cast<double>(std::max<int64_t>(options_.at_once, 1)));
     if (budget <= 0) throw std::runtime_error("the builds used up the night's budget");
-    for (const Task& task : tasks) hand_out({task, budget / rounds});
+    const NightFile& file = request_.file;
+    for (const Task& task : tasks) {
+      hand_out({task, budget / rounds, file.bisect ? file.repository : "", file.cache});
+    }
     for (int64_t attempt = 1; attempt <= options_.attempts && !tasks.empty(); ++attempt) {
       submit(tasks, budget / rounds, attempt);
       wait();

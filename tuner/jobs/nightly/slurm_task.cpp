@@ -5,6 +5,8 @@
 #include <condition_variable>
 #include <thread>
 
+#include "tuner/jobs/nightly/culprits.hpp"
+#include "tuner/jobs/nightly/planner.hpp"
 #include "tuner/jobs/nightly/shared_database.hpp"
 
 namespace abba::tuner {
@@ -67,9 +69,19 @@ bool run_slurm_task(const Host& host, const std::filesystem::path& task_file) {
   bool complete = false;
   try {
     const std::jthread saver = keep_saving(host, shared);
+    const double seconds = std::max(left, kLeastShare * job.budget), end = host.now() + seconds;
+    const bool bisects = !job.repository.empty();
     complete = run_task(
         host, database, task, [&] { return allotted(task.cell.gpu); },
-        std::max(left, kLeastShare * job.budget));
+        seconds * (bisects ? kShareBeforeBisecting : 1));
+    if (bisects && complete) {
+      const NightFile file{.repository = job.repository,
+                           .cache = job.cache,
+                           .devices = {.cpu = task.cell.gpu.empty()},
+                           .rules = task.rules};
+      bisect_task(host, database, task, build_options_for(file, database.path()),
+                  allotted(task.cell.gpu), end);
+    }
   } catch (...) {
     shared.save();
     throw;

@@ -5,10 +5,9 @@
 #include <algorithm>
 
 #include "results/store/run_log.hpp"
-#include "tuner/jobs/compare.hpp"
+#include "tuner/jobs/nightly/placement.hpp"
 #include "tuner/jobs/tune.hpp"
 #include "tuner/search/guided_strategy.hpp"
-#include "tuner/workers/process_worker.hpp"
 
 namespace abba::tuner {
 namespace {
@@ -24,18 +23,6 @@ constexpr const char* kTonight = "tonight";
 
 bool is_complete(const std::vector<results::RunRow>& attempts) {
   return !attempts.empty() && attempts[0].state == RunState::kComplete;
-}
-
-Plan known_part(const Plan& plan, const sdk::Description& description) {
-  Plan known;
-  for (const sdk::Site& site : description.sites) {
-    const auto choice = plan.find(site.name);
-    if (choice != plan.end() &&
-        std::ranges::count(site.variants, choice->second, &sdk::Variant::name) > 0) {
-      known.insert(*choice);
-    }
-  }
-  return known;
 }
 
 // Each with the seconds that its comparison took.
@@ -119,13 +106,6 @@ class TaskRun {
     return host;
   }
 
-  SamplingRules sampling() const {
-    const auto given = [](int64_t count) {
-      return count > 0 ? std::optional(count) : std::nullopt;
-    };
-    return {given(task_.rules.warm_up), given(task_.rules.min_replicates)};
-  }
-
   Json settings(const NightStep& step) const {
     Json settings = task_.rules;
     if (!step.against) settings.erase("threshold");  // A tune has its own.
@@ -158,43 +138,24 @@ class TaskRun {
     }
   }
 
-  // Slurm may call each task's GPU 0, so a mere number must not make other tasks wait. There is a
-  // hint even so, since a comparison then expects its sides to compete for memory.
-  std::string hint_for(const Processor& gpu) const {
-    return gpu.visible.starts_with("GPU-")
-               ? gpu.visible
-               : fmt::format("the GPU of night {}, cell {}", task_.night, task_.cell.position);
-  }
-
-  // A worker of `engine`, which knows `plan` by `plan_name`.
-  WorkerSource source_of(const Engine& engine, const std::string& plan_name = "",
-                         const Plan& plan = {}) const {
-    const Processor processor = find_processor_();
-    Words command = engine.command;
-    if (processor.is_gpu()) {
-      command.insert(command.begin(), {"env", "CUDA_VISIBLE_DEVICES=" + processor.visible});
-    }
-    const Timeouts timeouts{task_.rules.timeout, task_.rules.setup_timeout};
-    WorkerSource source{engine.name, [=] { return start_process_worker(command, timeouts, {}); }};
-    if (processor.is_gpu()) source.device_hint = hint_for(processor);
-    source.environment = engine.environment;
-    source.own_process = true;
-    source.review = [=](sdk::Description& description) {
-      processor.require_use(description.environment);
-      if (!plan_name.empty()) description.plans[plan_name] = known_part(plan, description);
-    };
-    return source;
+  Placement placement() const {
+    return {find_processor_(), task_.rules,
+            fmt::format("night {}, cell {}", task_.night, task_.cell.position)};
   }
 
   void tune_cell(Host& host, const NightStep& step, double seconds) {
     const NightRules& rules = task_.rules;
-    TuneRequest request{.worker = source_of(task_.engine),
-                        .cell = cell_,
+    const auto [worker, cell] = placement().source_of(host, task_.engine, cell_);
+    // A lone command has nothing to choose, so its tune needs no bits.
+    const PlainCommand& plain = task_.engine.plain;
+    const bool has_no_bits = !plain.command.empty() && plain.bits_from.empty();
+    TuneRequest request{.worker = worker,
+                        .cell = cell,
                         .baseline = rules.baseline,
-                        .bits = rules.bits,
+                        .bits = has_no_bits ? results::BitsPolicy::kIgnore : rules.bits,
                         .budget = seconds,
                         .patience = rules.timeout,
-                        .sampling = sampling(),
+                        .sampling = task_.rules.sampling(),
                         .seed = rules.seed,
                         .strategy = guided_strategy,
                         .settings = settings(step),
@@ -211,14 +172,16 @@ class TaskRun {
                     double seconds) {
     const std::string side = results::name_of(rival.comparison.against);
     CompareRequest request;
-    request.worker_a = source_of(rival.engine, rival.named_plan.empty() ? side : "",
-                                 rival.plan.empty() ? plan : rival.plan);
-    request.plan_a = rival.named_plan.empty() ? side : rival.named_plan;
-    request.worker_b = source_of(task_.engine, kTonight, plan);
-    request.plan_b = kTonight;
     request.cell = cell_;
+    placement().set_sides(host, rival.engine, task_.engine, request);
+    request.plan_a = rival.named_plan.empty() ? side : rival.named_plan;
+    if (rival.named_plan.empty()) {
+      add_named_plan(request.worker_a, side, rival.plan.empty() ? plan : rival.plan);
+    }
+    request.plan_b = kTonight;
+    if (request.worker_b) add_named_plan(*request.worker_b, kTonight, plan);
     request.bits = task_.rules.bits;
-    request.rules = {task_.rules.threshold, seconds, task_.rules.timeout, sampling()};
+    request.rules = {task_.rules.threshold, seconds, task_.rules.timeout, task_.rules.sampling()};
     // Only half of a comparison's error is a false `slower`, which leaves room for a second
     // attempt.
     request.rules.requests_in_gate = task_.cells_in_night * std::ssize(task_.rivals);

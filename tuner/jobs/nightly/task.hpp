@@ -4,18 +4,11 @@
 // is plain data, so that it can run on another machine.
 
 #include "results/store/night_log.hpp"
+#include "tuner/git/build_refs.hpp"
 #include "tuner/jobs/nightly/devices.hpp"
 #include "tuner/workers/host.hpp"
 
 namespace abba::tuner {
-
-// A worker that is ready to start.
-struct Engine {
-  std::string name;
-  Words command;
-  sdk::Environment environment;  // What is known of its build.
-};
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Engine, name, command, environment)
 
 // An older side. It runs `named_plan`, or else `plan`, or else tonight's; the last two as far as it
 // has their variants.
