@@ -11,8 +11,8 @@ abba_unit(abba commands
   commands/dispatch.cpp commands/dispatch_check.cpp commands/doctor.cpp commands/export.cpp
   commands/import.cpp commands/merge.cpp commands/nightly.cpp commands/profile.cpp
   commands/report.cpp commands/runs.cpp commands/show.cpp commands/tune.cpp commands/verify.cpp
-  options/command.cpp options/command_sides.cpp options/matrix.cpp options/output_file.cpp
-  options/ref_options.cpp options/shared_options.cpp)
+  options/command.cpp options/command_sides.cpp options/matrix.cpp options/objective.cpp
+  options/output_file.cpp options/ref_options.cpp options/shared_options.cpp)
 abba_unit(abba printing
   print/bisection.cpp print/comparison.cpp print/night.cpp print/profile.cpp print/receipt.cpp
   print/run.cpp print/tables.cpp print/text.cpp print/tune.cpp)

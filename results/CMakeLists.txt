@@ -11,7 +11,8 @@ abba_library(abba_results SOURCES exchange/recording.cpp
 target_compile_definitions(abba_results PRIVATE ABBA_VERSION="${PROJECT_VERSION}")
 set_source_files_properties(exchange/recording.cpp PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O2>")
 abba_unit(abba_results store
-  store/cell_log.cpp store/comparison_records.cpp store/database.cpp store/imports.cpp
+  store/cell_log.cpp store/command_tunes.cpp store/comparison_records.cpp store/database.cpp
+  store/imports.cpp
   store/merge.cpp store/merge_layout.cpp store/night_findings.cpp store/night_log.cpp
   store/run_log.cpp store/schema.cpp store/rows/bisection.cpp
   store/rows/comparisons.cpp store/rows/figures.cpp
@@ -21,7 +22,9 @@ abba_unit(abba_results reports
   reports/comparison_report.cpp reports/profile_report.cpp reports/run_report.cpp reports/trace.cpp
   dispatch/classes.cpp dispatch/diff.cpp dispatch/dispatch_table.cpp dispatch/header.cpp
   dispatch/ranges.cpp dispatch/tunes.cpp exchange/benchmark_output.cpp exchange/export.cpp
-  exchange/export_formats.cpp exchange/import.cpp exchange/json_output.cpp
+  exchange/export_formats.cpp exchange/harness_hyperfine.cpp exchange/harness_llama_batched_bench.cpp
+  exchange/harness_nvbench.cpp exchange/harness_pytest_benchmark.cpp exchange/harness_vllm.cpp
+  exchange/harnesses.cpp exchange/import.cpp exchange/json_output.cpp
   exchange/recording_text.cpp)
 
 # table.hpp as a string, for the headers that `abba dispatch` writes.

@@ -12,7 +12,8 @@ set_source_files_properties(search/gaussian_process.cpp PROPERTIES
 # Each folder includes only those that are listed before it.
 abba_unit(abba_tuner workers
   space/constraint.cpp space/output_source.cpp space/plans.cpp space/space.cpp space/template.cpp
-  workers/command_builds.cpp workers/command_execution.cpp workers/command_reading.cpp
+  space/tolerance.cpp workers/command_builds.cpp workers/command_execution.cpp
+  workers/command_program.cpp workers/command_reading.cpp
   workers/command_worker.cpp workers/host.cpp workers/injected_worker.cpp workers/kernel_log.cpp
   workers/process_worker.cpp workers/replay_worker.cpp workers/restartable_worker.cpp
   workers/units.cpp
@@ -25,6 +26,8 @@ abba_unit(abba_tuner search
   search/bundle_races.cpp search/bundles.cpp search/fallbacks.cpp search/final_comparisons.cpp search/guided_strategy.cpp
   search/scoreboard.cpp search/search.cpp search/site_races.cpp search/strategy.cpp
   search/variant_coordinates.cpp)
+abba_unit(abba_tuner command_search
+  search/command_confirmation.cpp search/command_search.cpp search/single_runs.cpp)
 abba_unit(abba_tuner jobs
   jobs/calibrate.cpp jobs/compare.cpp jobs/compare_one_cell.cpp jobs/job.cpp jobs/profile.cpp jobs/single_jobs.cpp
   jobs/site_changes.cpp jobs/table_check.cpp jobs/tune.cpp

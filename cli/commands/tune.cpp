@@ -2,8 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "cli/commands/kernel_profile.hpp"
 #include "cli/options/command_sides.hpp"
+#include "cli/options/matrix.hpp"
+#include "cli/options/objective.hpp"
 #include "cli/options/shared_options.hpp"
 #include "cli/print/run.hpp"
 #include "cli/print/text.hpp"
@@ -72,49 +76,110 @@ tuner::TuneRequest request_of(const Arguments& arguments, const tuner::WorkerSou
           .may_start_anew = !arguments.values["resume"].is_number()};
 }
 
-// The JSON is the report of the first figure's tune, with a summary of each.
-void tune_space(tuner::Host& host, results::Database& database, const Arguments& arguments,
-                std::optional<int64_t> resume) {
-  const auto [worker, cells] = space_cells_of(host, arguments);
-  const bool as_json = arguments.flag("json");
-  Json whole;
-  bool first = true;
-  const auto print = [&](const results::RunReport& report) {
-    const bool is_first = std::exchange(first, false);
-    if (!as_json) {
-      if (!is_first) print_line();
-      return print_run(report, as_json);
-    }
-    if (is_first) whole = json_of(report);
+// The JSON is the report of the first tune. With a space or several cells, it has a summary of
+// each.
+class TunePrinter {
+ public:
+  explicit TunePrinter(bool as_json) : as_json_(as_json) {}
+
+  void add(const results::RunReport& report) {
+    const bool is_first = cells_.empty();
     const auto& tune = std::get<results::TuneReport>(report.details);
-    whole["cells"].push_back({{"run", report.run},
-                              {"cell", results::json_of(report.subject.cell)},
-                              {"plan", results::json_of(tune.plan)},
-                              {"speedup", results::json_of(tune.speedup)},
-                              {"bit_exact", results::json_of(tune.bit_exact)},
-                              {"tokens_per_second", results::json_of(tune.tokens_per_second)}});
+    cells_.push_back({{"run", report.run},
+                      {"cell", results::json_of(report.subject.cell)},
+                      {"plan", results::json_of(tune.plan)},
+                      {"speedup", results::json_of(tune.speedup)},
+                      {"bit_exact", results::json_of(tune.bit_exact)},
+                      {"tokens_per_second", results::json_of(tune.tokens_per_second)},
+                      {"command", results::json_of(tune.command)},
+                      {"best_so_far", results::json_of(tune.best_so_far)}});
+    if (as_json_) {
+      if (is_first) whole_ = json_of(report);
+      return;
+    }
+    if (!is_first) print_line();
+    print_run(report, as_json_);
+  }
+
+  void add_starts(int64_t starts) { starts_ += starts; }
+
+  void finish() {
+    if (!as_json_) {
+      if (starts_ > 0) print_line(fmt::format("The command was started {} times.", starts_));
+      return;
+    }
+    if (starts_ > 0) whole_["starts"] = starts_;
+    if (starts_ > 0 || cells_.size() > 1) whole_["cells"] = cells_;
+    print_json(whole_);
+  }
+
+ private:
+  bool as_json_;
+  Json whole_, cells_;
+  int64_t starts_ = 0;
+};
+
+// Or several tunes would measure the same command, under different names.
+void require_space_to_take(const std::vector<Arguments>& points) {
+  const std::string path = points[0].text("space");
+  for (const char* axis : {"batch", "context", "phase", "sampling"}) {
+    const bool varies = std::ranges::any_of(points, [&](const Arguments& point) {
+      return point.values[axis] != points[0].values[axis];
+    });
+    if (!varies || std::ranges::count(tuner::read_space(path).takes, axis) > 0) continue;
+    throw std::invalid_argument(
+        fmt::format("--{0} has several values, but {1} does not take {{{0}}}", axis, path));
+  }
+}
+
+void tune_cell(tuner::Host& host, results::Database& database, Arguments arguments,
+               std::optional<double> budget, TunePrinter& printer) {
+  const std::optional<int64_t> resume =
+      arguments.given.contains("resume")
+          ? adopt_unfinished(results::unfinished_tunes(database), "tune", arguments)
+          : std::nullopt;
+  const auto request_for = [&](const tuner::WorkerSource& worker) {
+    tuner::TuneRequest request = request_of(arguments, worker, resume);
+    if (budget) request.budget = budget;
+    return request;
   };
-  tuner::tune_figures(host, database, request_of(arguments, worker, resume), cells, print);
-  if (as_json) print_json(whole);
+  if (!arguments.text("space").empty()) {
+    const SpaceCells space = space_cells_of(host, arguments);
+    tuner::TuneRequest request = request_for(space.worker);
+    request.limits = space.limits;
+    tuner::tune_figures(host, database, request, space.cells,
+                        [&](const results::RunReport& report) { printer.add(report); });
+    return printer.add_starts(space.worker.command->starts());
+  }
+  for (const char* key : {"figure", "weight", "limit"}) {
+    if (!arguments.given.contains(key)) continue;
+    throw std::invalid_argument(fmt::format("--{} needs --space", key));
+  }
+  const tuner::WorkerSource worker =
+      arguments.text("replay").empty() ? worker_of(arguments) : replay_of(arguments);
+  printer.add(tuner::tune(host, database, request_for(worker)));
 }
 
 ExitStatus run_tune(const Arguments& typed) {
-  results::Database database = open_database(typed, results::Database::Access::kWrite);
-  Arguments arguments = typed;
-  const std::optional<int64_t> resume =
-      typed.given.contains("resume")
-          ? adopt_unfinished(results::unfinished_tunes(database), "tune", arguments)
-          : std::nullopt;
-  tuner::Host host = terminal_host();
-  if (!arguments.text("space").empty()) {
-    tune_space(host, database, arguments, resume);
-    return kFine;
+  const std::vector<Arguments> points = matrix_points(typed);
+  if (points.size() > 1 && typed.values["resume"].is_number()) {
+    throw std::invalid_argument("--resume RUN continues one cell; leave out RUN to continue each");
   }
-  if (typed.given.contains("figure")) throw std::invalid_argument("--figure needs --space");
-  const tuner::WorkerSource worker =
-      arguments.text("replay").empty() ? worker_of(arguments) : replay_of(arguments);
-  print_run(tuner::tune(host, database, request_of(arguments, worker, resume)),
-            arguments.flag("json"));
+  if (!typed.text("space").empty()) require_space_to_take(points);
+  results::Database database = open_database(typed, results::Database::Access::kWrite);
+  tuner::Host host = terminal_host();
+  TunePrinter printer(typed.flag("json"));
+  const double started = host.now();
+  for (size_t i = 0; i < points.size(); ++i) {
+    // Each cell gets an equal share of what is left.
+    std::optional<double> budget = typed.maybe<double>("budget");
+    if (budget && points.size() > 1) {
+      const double rest = std::max(0.0, *budget - (host.now() - started));
+      budget = rest / static_cast<double>(points.size() - i);
+    }
+    tune_cell(host, database, points[i], budget, printer);
+  }
+  printer.finish();
   return kFine;
 }
 
@@ -140,12 +205,13 @@ Command tune_command() {
   return {.name = "tune",
           .summary = "Find the fastest plan for a cell, and record it",
           .example = "abba tune --model bonsai-27b --batch 1 --context 512 --budget 3m",
-          .options = cell_options() + worker_option() + space_options() + search + bits_option() +
-                     kernel_profile_option() + measuring_options("0.2%") + worker_options() +
-                     store_options(),
+          .options = matrix_options() + worker_option() + space_options() + objective_options() +
+                     search + bits_option() + kernel_profile_option() + measuring_options("0.2%") +
+                     worker_options() + store_options(),
           .run = run_tune,
           .rules = {{"--replay", Rule::Kind::kExcludes, {"--worker", "--model", "--device"}},
-                    {"--space", Rule::Kind::kExcludes, {"--worker", "--model", "--replay"}}}};
+                    {"--space", Rule::Kind::kExcludes, {"--worker", "--model", "--replay"}},
+                    {"--limit", Rule::Kind::kExcludes, {"--start", "--pin"}}}};
 }
 
 }  // namespace abba::cli

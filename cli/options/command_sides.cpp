@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "cli/options/objective.hpp"
 #include "cli/options/shared_options.hpp"
 #include "cli/print/text.hpp"
 #include "tuner/jobs/command_figures.hpp"
@@ -81,7 +82,7 @@ Options command_options() {
              {"--command-a", Type::kText, "CMD", "The base, a shell command that is timed"},
              {"--command-b", Type::kText, "CMD", "The candidate, likewise"},
              {"--figure-from", Type::kText, "SOURCE",
-              "llama-bench, google-benchmark, wall-time, json:POINTER or regex:PATTERN", "auto"},
+              "A harness such as llama-bench, or wall-time, json:POINTER or regex:PATTERN", "auto"},
              {"--better", Type::kText, "higher|lower", "For a figure from json: or regex:"},
              {"--bits-from", Type::kText, "SOURCE",
               "A command's result: file:PATH, json:POINTER or regex:PATTERN"}} +
@@ -130,10 +131,15 @@ SpaceCells space_cells_of(tuner::Host& host, const Arguments& arguments) {
     throw std::invalid_argument(
         path + " has no 'bits_from', so exactness is unknown; --bits ignore tunes it unchecked");
   }
-  const CommandWorkers workers = start(host, arguments, space, cell_of(arguments), path);
-  if (fell_to_wall_time(space, workers)) progress(kWallTimeNote);
-  SpaceCells result{workers.source};
   const Words wanted = arguments.values.value("figures_left", arguments.get<Words>("figure"));
+  const CommandWorkers workers = start(host, arguments, space, cell_of(arguments), path,
+                                       {.for_tuning = true, .figures = wanted});
+  if (fell_to_wall_time(space, workers)) progress(kWallTimeNote);
+  if (has_objective(arguments)) {
+    const Objective objective = objective_of(arguments, workers);
+    return {workers.source, {objective.cell}, objective.limits};
+  }
+  SpaceCells result{workers.source};
   for (const CommandCell& cell : wanted_cells(wanted, workers.cells)) {
     if (cell.figure.failure.empty()) {
       result.cells.push_back(cell.cell);

@@ -4,6 +4,7 @@
 
 #include "cli/options/command.hpp"
 #include "tuner/jobs/compare.hpp"
+#include "tuner/search/figure_limit.hpp"
 
 namespace abba::cli {
 
@@ -14,6 +15,7 @@ std::vector<Rule> command_rules();
 struct SpaceCells {
   tuner::WorkerSource worker;
   std::vector<sdk::Cell> cells;
+  std::vector<tuner::FigureLimit> limits;
 };
 
 // Both run each command once to learn its figures, and make a cell of each. `host` must outlive the

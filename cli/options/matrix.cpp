@@ -46,7 +46,7 @@ Options matrix_options() {
   return options;
 }
 
-std::vector<sdk::Cell> matrix_of(const Arguments& arguments) {
+std::vector<Arguments> matrix_points(const Arguments& arguments) {
   std::vector<Arguments> points{arguments};
   for (const Option& axis : cell_options()) {
     if (!is_axis(axis)) continue;
@@ -56,17 +56,26 @@ std::vector<sdk::Cell> matrix_of(const Arguments& arguments) {
     }
     std::vector<Arguments> extended;
     for (const Arguments& point : points) {
-      for (const Json& value : values) extended.emplace_back(point).values[axis.key()] = value;
+      for (const Json& value : values) {
+        Arguments& next = extended.emplace_back(point);
+        next.values[axis.key()] = value;
+        if (next.given.contains(axis.key())) next.given[axis.key()] = value;
+      }
     }
     points = std::move(extended);
   }
   const bool any_seeded = std::ranges::any_of(
       points, [](const Arguments& point) { return point.text("sampling") == "seeded"; });
-  std::vector<sdk::Cell> cells;
   for (Arguments& point : points) {
-    if (any_seeded) point.given.erase("temperature");  // It is for the seeded cells.
-    cells.push_back(cell_of(point));
+    // It is for the seeded cells.
+    if (any_seeded && point.text("sampling") != "seeded") point.given.erase("temperature");
   }
+  return points;
+}
+
+std::vector<sdk::Cell> matrix_of(const Arguments& arguments) {
+  std::vector<sdk::Cell> cells;
+  for (const Arguments& point : matrix_points(arguments)) cells.push_back(cell_of(point));
   return cells;
 }
 

@@ -11,5 +11,7 @@ inline constexpr size_t kMostCells = 1000;
 Options matrix_options();
 // Every combination once, with the last axis changing fastest.
 std::vector<sdk::Cell> matrix_of(const Arguments& arguments);
+// The same, each as the arguments that cell_options() would give.
+std::vector<Arguments> matrix_points(const Arguments& arguments);
 
 }  // namespace abba::cli

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/config_file.hpp"
 #include "cli/print/run.hpp"
 
 namespace abba::cli {
@@ -17,8 +18,11 @@ using results::SiteState;
 // Where a command's own figure stands in for the time, it is shown as the command printed it.
 std::string cost_of(std::optional<double> seconds, const sdk::Environment& environment) {
   const std::string better = value_in(environment, "better");
-  if (better.empty() || !seconds) return duration(seconds);
-  return fmt::format("{:.6g}", better == "higher" ? 1 / *seconds : *seconds);
+  const std::optional<double> work = base::parse_number(value_in(environment, "work"));
+  if (!seconds || (better.empty() && !work)) return duration(seconds);
+  const std::string unit = value_in(environment, "unit");
+  return fmt::format("{:.6g}{}{}", better == "lower" ? *seconds : work.value_or(1) / *seconds,
+                     unit.empty() ? "" : " ", unit);
 }
 
 template <class Values, class Format>
@@ -47,7 +51,10 @@ void print_one(const ComparedCellRow& compared) {
                side_row("A", compared.a, compared.seconds_a, compared.environment_a),
                side_row("B", compared.b, compared.seconds_b, compared.environment_b)});
   print_line();
-  print_line(fmt::format("B against A: {}, speedup {} (99% interval, threshold {})",
+  const auto [a, b] = side_labels(compared);
+  const bool labelled = a != compared.a;
+  print_line(fmt::format("{}: {}, speedup {} (99% interval, threshold {})",
+                         labelled ? fmt::format("B ({}) against A ({})", b, a) : "B against A",
                          text(compared.verdict), speedup(compared.speedup),
                          percent(compared.threshold, 2)));
   if (compared.totals)
@@ -62,8 +69,9 @@ void print_one(const ComparedCellRow& compared) {
 
 void print_matrix(const CompareReport& report) {
   const std::vector<ComparedCellRow>& cells = report.cells;
-  print_line(fmt::format("B ({}) against A ({}), with 99% intervals and a threshold of {}",
-                         text(cells[0].b), text(cells[0].a), percent(cells[0].threshold, 2)));
+  const auto [a, b] = side_labels(cells[0]);
+  print_line(fmt::format("B ({}) against A ({}), with 99% intervals and a threshold of {}", text(b),
+                         text(a), percent(cells[0].threshold, 2)));
   std::vector<Row> rows = speed_rows(report);
   rows[0].insert(rows[0].end(), {"same bits", "same tokens"});
   for (size_t i = 0; i < cells.size(); ++i) {
@@ -74,6 +82,11 @@ void print_matrix(const CompareReport& report) {
 }
 
 }  // namespace
+
+std::pair<std::string, std::string> side_labels(const ComparedCellRow& compared) {
+  if (!compared.environment_a.contains("figure_from")) return {compared.a, compared.b};
+  return labels_of(compared.a, compared.b);
+}
 
 std::string totals_in_words(const results::RunTotals& totals, const sdk::Environment& environment,
                             std::string_view a, std::string_view b) {

@@ -7,6 +7,9 @@
 
 namespace abba::cli {
 
+// The names of A and B; for two commands, only what differs.
+std::pair<std::string, std::string> side_labels(const results::ComparedCellRow& compared);
+
 // Each has a first row of titles.
 std::vector<Row> speed_rows(const results::CompareReport& report);
 std::vector<Row> site_rows(const results::ComparedCellRow& compared);

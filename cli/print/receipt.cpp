@@ -131,8 +131,9 @@ std::string comparison_receipt(const results::RunReport& run, const CompareRepor
   const std::string outcome = report.message.empty()
                                   ? "**Passed.**"
                                   : "**Not passed:** " + room.words(report.message) + '.';
-  return fmt::format("## abba compare: {} against {}\n\n{}\n", room.words(text(first.b)),
-                     room.words(text(first.a)), outcome) +
+  const auto [a, b] = side_labels(first);
+  return fmt::format("## abba compare: {} against {}\n\n{}\n", room.words(text(b)),
+                     room.words(text(a)), outcome) +
          section("Speed",
                  room.table(speed_rows(report)) +
                      fmt::format("\nA speedup above 1 means that B is faster. Intervals are 99%, "

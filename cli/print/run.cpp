@@ -12,6 +12,15 @@ namespace {
 
 using results::RunReport;
 
+// A command has a batch or a context only if it takes one.
+std::string command_in_words(const sdk::Cell& cell, const std::string& takes) {
+  std::string words = text(cell.model);
+  if (cell.extra.contains("weights")) words += ": " + results::figure_of(cell).value_or("");
+  if (takes.find("batch") != takes.npos) words += fmt::format(", batch {}", cell.batch);
+  if (takes.find("context") != takes.npos) words += fmt::format(", context {}", cell.context);
+  return words;
+}
+
 void print_heading(const RunReport& report) {
   print_line(fmt::format("Run {}: {}, {}, started {}", report.run, report.kind, text(report.state),
                          report.started));
@@ -20,7 +29,8 @@ void print_heading(const RunReport& report) {
   const results::Subject& subject = report.subject;
   if (const std::optional<sdk::Cell>& cell = subject.cell; cell && !matrix) {
     print_line(results::figure_of(*cell)
-                   ? text(cell->model)
+                   ? command_in_words(
+                         *cell, value_in(subject.environment.value_or(sdk::Environment()), "takes"))
                    : fmt::format("{}{}: {}, batch {}, context {}, {}", text(cell->model),
                                  subject.seeded == true ? " (seeded random weights)" : "",
                                  cell->phase, cell->batch, cell->context, cell->sampling));
@@ -94,13 +104,21 @@ void print_details(const results::ImportReport& import, const RunReport&) {
   const bool by_time = import.objective.empty();
   const std::string metric = by_time ? "tokens_per_second" : import.objective;
   std::vector<Row> rows{{"name", "time (unpaired)",
-                         (by_time ? "tokens/s" : text(metric)) + " (unpaired)", "failure"}};
+                         (by_time ? "tokens/s" : text(metric)) + " (unpaired)",
+                         "requests/s (unpaired)", "failure"}};
   for (const results::FigureRow* figure : figures) {
     std::string value = kUnknown;
     if (const auto found = figure->metrics.find(metric); found != figure->metrics.end()) {
       value = by_time ? number(found->second, 1) : fmt::format("{:g}", found->second);
     }
-    rows.push_back({text(figure->name), duration(figure->seconds), value, text(figure->failure)});
+    const auto requests = figure->metrics.find("requests_per_second");
+    const bool counts_requests = requests != figure->metrics.end();
+    // vLLM states such a figure only as a rate.
+    const bool only_rate =
+        import.format == results::Import::Format::kVllm && !figure->metrics.empty();
+    rows.push_back({text(figure->name), only_rate ? kUnknown : duration(figure->seconds), value,
+                    counts_requests ? fmt::format("{:.4g}", requests->second) : kUnknown,
+                    text(figure->failure)});
   }
   const std::string part =
       cut ? fmt::format(", the {} {} of {}", figures[0]->seconds ? "fastest" : "first", kMostShown,
@@ -135,10 +153,14 @@ void print_runs(const std::vector<results::RunSummary>& runs, bool as_json) {
   std::vector<Row> rows{{"run", "started", "kind", "state", "model", "batch", "context", "device",
                          "speedup", "verdict", "tokens/s"}};
   for (const results::RunSummary& run : runs) {
+    const auto axis = [&](const char* name, std::optional<int64_t> value) {
+      const std::string& takes = run.command_takes;
+      return takes.empty() || takes.find(name) != takes.npos ? text(value) : kUnknown;
+    };
     rows.push_back({text(run.id), run.started.substr(0, sizeof "YYYY-MM-DDThh:mm" - 1), run.kind,
                     text(run.state), text(run.model) + (run.seeded == true ? " (seeded)" : ""),
-                    text(run.batch), text(run.context), text(run.device), speedup(run.speedup),
-                    text(run.verdict), number(run.tokens_per_second, 1)});
+                    axis("batch", run.batch), axis("context", run.context), text(run.device),
+                    speedup(run.speedup), text(run.verdict), number(run.tokens_per_second, 1)});
   }
   print_table(rows);
 }

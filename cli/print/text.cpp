@@ -1,8 +1,11 @@
 #include "cli/print/text.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <iterator>
+#include <sstream>
 
 #include "tuner/measure/comparison.hpp"
 
@@ -90,6 +93,7 @@ std::string percent(std::optional<double> fraction, int decimals) {
 std::string duration(std::optional<double> seconds) {
   if (!seconds) return kUnknown;
   const double value = *seconds;
+  if (value < 1e-6) return fmt::format("{:.1f} ns", value * 1e9);
   if (value < 1e-3) return fmt::format("{:.2f} us", value * 1e6);
   return value < 1 ? fmt::format("{:.3f} ms", value * 1e3) : fmt::format("{:.1f} s", value);
 }
@@ -101,6 +105,28 @@ std::string speedup(const std::optional<results::Speedup>& value) {
 std::string throughput(double tokens_per_second, std::optional<double> roofline_fraction) {
   return number(tokens_per_second, 1) + " tokens/s" +
          (roofline_fraction ? ", " + percent(roofline_fraction, 1) + " of the roofline" : "");
+}
+
+std::pair<std::string, std::string> labels_of(const std::string& a, const std::string& b) {
+  const auto words_of = [](const std::string& line) {
+    std::istringstream stream(line);
+    return std::vector<std::string>(std::istream_iterator<std::string>(stream), {});
+  };
+  const std::vector<std::string> of_a = words_of(a), of_b = words_of(b);
+  auto first = std::ranges::mismatch(of_a, of_b).in1 - of_a.begin();
+  const auto shortest = std::min(std::ssize(of_a), std::ssize(of_b));
+  const auto same_end = std::min(
+      std::mismatch(of_a.rbegin(), of_a.rend(), of_b.rbegin(), of_b.rend()).first - of_a.rbegin(),
+      shortest - first);
+  if (of_a == of_b || first + same_end == 0) return {a, b};
+  const bool only_added = first + same_end == shortest;
+  if (!only_added && first > 0 && of_a[first - 1].starts_with('-') && !of_a[first].starts_with('-'))
+    --first;
+  const auto part = [&](const std::vector<std::string>& words) {
+    return fmt::to_string(fmt::join(words.begin() + first, words.end() - same_end, " "));
+  };
+  const std::string in_a = part(of_a), in_b = part(of_b);
+  return {in_a.empty() ? "without " + in_b : in_a, in_b.empty() ? "without " + in_a : in_b};
 }
 
 std::string value_in(const sdk::Environment& environment, const std::string& key) {

@@ -46,6 +46,10 @@ std::string speedup(const std::optional<results::Speedup>& value);
 // As in "412.0 tokens/s, 71.3% of the roofline".
 std::string throughput(double tokens_per_second, std::optional<double> roofline_fraction);
 
+// The words in which two command lines differ, with the option before them, as in "-fa 0" and
+// "-fa 1". Where that is all or nothing of a line, the lines themselves.
+std::pair<std::string, std::string> labels_of(const std::string& a, const std::string& b);
+
 // Empty where the key is missing.
 std::string value_in(const sdk::Environment& environment, const std::string& key);
 

@@ -46,6 +46,34 @@ void print_questions(const std::vector<results::QuestionRow>& questions) {
   print_section("Standing questions:", rows);
 }
 
+void print_figures(const std::vector<results::TunedFigure>& figures) {
+  std::vector<Row> rows{{"figure", "baseline", "chosen"}};
+  for (const results::TunedFigure& figure : figures) {
+    const auto stated = [&](std::optional<double> value) {
+      if (!value || figure.unit == results::kTimeUnit) return duration(value);
+      return fmt::format("{:.6g}{}{}", *value, figure.unit.empty() ? "" : " ", figure.unit);
+    };
+    rows.push_back({figure.name, stated(figure.baseline), stated(figure.chosen)});
+  }
+  print_section("The figures, as means:", rows);
+}
+
+void print_commands(const results::TuneReport& tune) {
+  if (const auto& best = tune.best_so_far) {
+    const bool bounded = best->speedup && best->speedup->bounded();
+    print_line(fmt::format("The best so far is {}, at {} by single runs{}. It is not confirmed.",
+                           best->variant, speedup(best->speedup),
+                           bounded ? "" : ", which were too few for an interval"));
+    if (!best->command.empty()) print_line("  " + best->command);
+  }
+  if (tune.command.empty()) return;
+  if (tune.ending == results::Ending::kBudget || tune.ending == results::Ending::kMaxVariants) {
+    print_line("The same tune again goes on from here.");
+  }
+  print_line("The chosen command:");
+  print_line("  " + tune.command);
+}
+
 void print_plan(const sdk::Plan& plan, const results::TuneReport& tune,
                 const sdk::Environment& environment) {
   std::vector<Row> choices{{"site", "variant"}};
@@ -60,10 +88,13 @@ void print_plan(const sdk::Plan& plan, const results::TuneReport& tune,
         {text(named.a), speedup(named.speedup), yes_or_no(named.bit_exact), text(named.message)});
   }
   print_section("The plan on fresh samples:", rows);
+  print_figures(tune.tuned_figures);
 
-  if (tune.totals) print_line(totals_in_words(*tune.totals, environment, "baseline", "plan"));
+  // The cost of several figures together has no unit to state a tail in.
+  if (tune.totals && tune.tuned_figures.size() < 2)
+    print_line(totals_in_words(*tune.totals, environment, "baseline", "plan"));
   for (const results::Note& note : tune.notes) print_line("Note: " + note.text);
-  if (tune.tokens_per_second) {
+  if (tune.tokens_per_second && tune.tuned_figures.empty()) {
     print_line(throughput(*tune.tokens_per_second, tune.roofline_fraction) + ".");
   }
   if (tune.bits_policy == results::BitsPolicy::kIgnore) print_line("Unchecked: bits were ignored.");
@@ -71,6 +102,7 @@ void print_plan(const sdk::Plan& plan, const results::TuneReport& tune,
     print_line(fmt::format("The search stopped early ({}), with {} variants untried.",
                            text(tune.ending), text(tune.untried)));
   }
+  print_commands(tune);
 }
 
 }  // namespace

@@ -7,27 +7,13 @@
 #include <cmath>
 #include <set>
 
+#include "results/exchange/harness_json.hpp"
 #include "results/exchange/json_output.hpp"
 
 namespace abba::results {
 namespace {
 
 constexpr size_t kNone = std::string_view::npos;
-
-// Null where `object` is none, or lacks the key.
-const Json& field(const Json& object, const char* key) {
-  static const Json kNull;
-  return object.contains(key) ? object[key] : kNull;
-}
-
-std::optional<double> positive(const Json& value, double scale = 1) {
-  const double number = value.is_number() ? value.get<double>() * scale : 0;
-  return number > 0 && std::isfinite(number) ? std::optional(number) : std::nullopt;
-}
-
-std::string spelled(const Json& value) {
-  return value.is_string() ? value.get<std::string>() : to_text(value);
-}
 
 Figure llama_test(const Json& row) {
   const auto prompt = positive(field(row, "n_prompt")), generated = positive(field(row, "n_gen"));

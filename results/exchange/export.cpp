@@ -18,7 +18,6 @@ bool is_failure(Status status) {
 // With the medians of its side's unspoiled runs.
 ExportedFigure with_samples(Database& database, const PairedFigure& paired) {
   ExportedFigure figure = static_cast<const ExportedFigure&>(paired);
-  figure.paired = true;
   if (paired.fault && is_failure(*paired.fault)) {
     figure.failure = name_of(*paired.fault) + ": " + paired.why;
   }

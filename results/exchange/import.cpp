@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "results/exchange/benchmark_output.hpp"
+#include "results/exchange/harnesses.hpp"
 #include "results/exchange/recording.hpp"
 #include "results/exchange/recording_text.hpp"
 
@@ -56,20 +56,21 @@ Import from_recording(Recording recording) {
 
 Import parse_import(std::string text) {
   const auto has = [&](const char* key) { return text.find(key) != std::string::npos; };
-  const bool llama = is_of_llama_bench(text);
-  if (!llama && !is_of_google_benchmark(text)) {
+  const std::optional<Format> harness = harness_that_wrote(text);
+  if (!harness) {
     if (has("\"tune_params_keys\"") || has("\"configuration\"")) {
       return from_recording(parse_recording(std::move(text)));
     }
     throw std::invalid_argument(
-        "not the JSON, in UTF-8, of Google Benchmark, llama-bench, Kernel Tuner or T4");
+        "not the JSON, in UTF-8, of Google Benchmark, llama-bench, llama-batched-bench, nvbench, "
+        "hyperfine, pytest-benchmark, vLLM, Kernel Tuner or T4");
   }
   if (text.size() > base::kMostJsonBytes) {
     throw std::invalid_argument(fmt::format("larger than {} MiB", base::kMostJsonBytes >> 20));
   }
-  FigureSet set = llama ? llama_bench_figures(text) : google_benchmark_figures(text);
+  FigureSet set = harness_figures(*harness, text);
   const bool interrupted = set.breaks_off;
-  return {.format = llama ? Format::kLlamaBench : Format::kGoogleBenchmark,
+  return {.format = *harness,
           .checksum = fmt::format("{:016x}", XXH3_64bits(text.data(), text.size())),
           .interrupted = interrupted,
           .set = std::move(set)};

@@ -16,6 +16,7 @@ class CellLog {
   CellLog(RunLog& run, int64_t id) : run_(run), id_(id) {}
 
   RunLog& run() { return run_; }
+  int64_t id() const { return id_; }
   int64_t plan_id(const sdk::Plan& plan) { return run_.plan_id(id_, plan); }
 
   // Each site's newest tuned choice for this cell, device, driver and thread count, unless its

@@ -10,7 +10,17 @@
 namespace abba::results {
 
 struct Import {
-  enum class Format { kKernelTuner, kT4, kGoogleBenchmark, kLlamaBench };
+  enum class Format {
+    kKernelTuner,
+    kT4,
+    kGoogleBenchmark,
+    kLlamaBench,
+    kLlamaBatchedBench,
+    kNvbench,
+    kHyperfine,
+    kPytestBenchmark,
+    kVllm
+  };
 
   std::string file;
   Format format = Format::kKernelTuner;
@@ -23,7 +33,12 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Import::Format,
                              {{Import::Format::kKernelTuner, "kernel-tuner"},
                               {Import::Format::kT4, "t4"},
                               {Import::Format::kGoogleBenchmark, "google-benchmark"},
-                              {Import::Format::kLlamaBench, "llama-bench"}})
+                              {Import::Format::kLlamaBench, "llama-bench"},
+                              {Import::Format::kLlamaBatchedBench, "llama-batched-bench"},
+                              {Import::Format::kNvbench, "nvbench"},
+                              {Import::Format::kHyperfine, "hyperfine"},
+                              {Import::Format::kPytestBenchmark, "pytest-benchmark"},
+                              {Import::Format::kVllm, "vllm"}})
 
 // The run that has the same content, model and device already, if there is one.
 std::optional<int64_t> earlier_import(Database& database, const Import& import);

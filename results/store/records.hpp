@@ -76,7 +76,8 @@ enum class Purpose {
   kQuestion,
   kClassWinner,
   kCompare,
-  kCalibration
+  kCalibration,
+  kSingleRuns  // Of one setting of a command, with no other side.
 };
 NLOHMANN_JSON_SERIALIZE_ENUM(Purpose, {{Purpose::kTrial, "trial"},
                                        {Purpose::kBundle, "bundle"},
@@ -85,7 +86,8 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Purpose, {{Purpose::kTrial, "trial"},
                                        {Purpose::kQuestion, "question"},
                                        {Purpose::kClassWinner, "class-winner"},
                                        {Purpose::kCompare, "compare"},
-                                       {Purpose::kCalibration, "calibration"}})
+                                       {Purpose::kCalibration, "calibration"},
+                                       {Purpose::kSingleRuns, "single-runs"}})
 
 enum class BitsPolicy { kKeep, kTolerate, kIgnore };
 NLOHMANN_JSON_SERIALIZE_ENUM(BitsPolicy, {{BitsPolicy::kKeep, "keep"},

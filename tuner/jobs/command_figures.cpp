@@ -110,7 +110,7 @@ void compare_commands(const CommandWorkers& a, const CommandWorkers& b,
   // These go last, since a failed run costs the values that were kept for later cells.
   std::vector<sdk::Cell> troubled;
   std::string first_trouble;
-  for (const auto& [of_a, cell] : wanted_cells(wanted, a.cells)) {
+  for (const auto& [of_a, cell, stated] : wanted_cells(wanted, a.cells)) {
     require_as_many_namesakes(of_a, a, b);
     const Figure* of_b = figure_named(b, of_a.name);
     if (of_b != nullptr && of_a.failure.empty() && of_b->failure.empty()) {

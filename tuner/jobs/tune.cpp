@@ -6,6 +6,7 @@
 
 #include "tuner/jobs/job.hpp"
 #include "tuner/measure/plan_profile.hpp"
+#include "tuner/search/command_search.hpp"
 #include "tuner/search/final_comparisons.hpp"
 #include "tuner/search/search.hpp"
 
@@ -40,22 +41,29 @@ class Tune {
         can_profile ? profile_shares(target_, start.plan) : std::map<std::string, double>();
 
     Search search(target_, checker_, board_, rules(shares), start, deadline(kSearchShareOfBudget));
+    std::optional<CommandSearch> of_command;
+    if (target_.worker.command() != nullptr) {
+      of_command.emplace(target_, checker_, board_, rules(shares), request_.limits, start,
+                         deadline(1));
+      if (!request_.fresh) of_command->go_on_from_the_last_tune();
+    }
     results::Tuning tuning{.bits_policy = request_.bits, .baseline = request_.baseline};
     std::exception_ptr fault;
     try {
-      tuning.ending = search.run();
+      tuning.ending = of_command ? of_command->run() : search.run();
     } catch (const Fault&) {
       tuning.ending = results::Ending::kFault;
       fault = std::current_exception();
     }
-    Fallbacks plans(target_, checker_, board_, search.incumbent(), start,
+    Fallbacks plans(target_, checker_, board_,
+                    of_command ? of_command->leader() : search.incumbent(), start,
                     with(checker_.baseline().plan, request_.pins));
     if (!plans.drop_faulted() && fault) std::rethrow_exception(fault);
 
     FinalComparisons finals{target_, checker_, board_, request_.threshold, deadline(1)};
     std::vector<sdk::Question> unasked = questions();
     do {
-      confirm(finals, plans, tuning);
+      of_command ? confirm(*of_command, plans, tuning) : confirm(finals, plans, tuning);
       report_on(plans.chosen(), finals, std::exchange(unasked, {}), search.activations());
     } while (plans.drop_faulted());
 
@@ -70,7 +78,7 @@ class Tune {
   }
 
  private:
-  static void confirm(FinalComparisons& finals, Fallbacks& plans, results::Tuning& tuning) {
+  static void confirm(auto& finals, Fallbacks& plans, results::Tuning& tuning) {
     while (true) {
       try {
         finals.confirm(plans, tuning);
@@ -138,7 +146,8 @@ class Tune {
       const Plan pinned = with(plan, request_.pins);
       return pinned == baseline.plan ? baseline : checker_.examine(pinned, baseline.bits());
     };
-    if (!given && !request_.fresh) stored_ = target_.log.stored_choices();
+    if (!given && !request_.fresh && request_.limits.empty())
+      stored_ = target_.log.stored_choices();
     if (!stored_.empty()) {
       Candidate start = examine(with(baseline.plan, stored_));
       const auto objection = checker_.objection_to(start, baseline);
@@ -291,10 +300,9 @@ void tune_figures(Host& host, results::Database& database, TuneRequest request,
   for (const sdk::Cell& cell : cells) {
     request.cell = cell;
     request.settings["figures_left"] = left;
-    if (budget && cells.size() > 1) {
-      const double rest = std::max(0.0, *budget - (host.now() - started));
-      request.budget = rest / static_cast<double>(left.size());
-    }
+    // The first figure starts the processes that the others read, so it gets no mere share.
+    if (budget && &cell != cells.data())
+      request.budget = std::max(0.0, *budget - (host.now() - started));
     on_tuned(tune(host, database, request));
     request.resume.reset();
     left.erase(left.begin());

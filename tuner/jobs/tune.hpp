@@ -2,6 +2,7 @@
 
 #include "results/reports/run_report.hpp"
 #include "tuner/measure/sampling_rules.hpp"
+#include "tuner/search/figure_limit.hpp"
 #include "tuner/search/strategy.hpp"
 #include "tuner/space/plans.hpp"
 #include "tuner/workers/restartable_worker.hpp"
@@ -24,16 +25,18 @@ struct TuneRequest {
   SamplingRules sampling;
   uint64_t seed = 0;
   StrategyFactory strategy = exhaustive_strategy;
-  sdk::Json settings;             // Recorded as given, for whoever resumes the run.
-  std::optional<int64_t> resume;  // An unfinished run of the same request.
-  bool may_start_anew = false;    // If the worker has changed since that run.
+  sdk::Json settings;               // Recorded as given, for whoever resumes the run.
+  std::optional<int64_t> resume;    // An unfinished run of the same request.
+  bool may_start_anew = false;      // If the worker has changed since that run.
+  std::vector<FigureLimit> limits;  // For a command, which then starts from the baseline.
 };
 
 // Finds, confirms and records the best plan (docs/method.md).
 results::RunReport tune(Host& host, results::Database& database, const TuneRequest& request);
 
-// Tunes each figure of a command in a run of its own, with an equal share of what is left of the
-// budget. A run's settings list the figures from its own on, so that resuming it finishes them all.
+// Tunes each figure of a command in a run of its own, and within one budget. They share
+// the processes. A run's settings list the figures from its own on, so that resuming it finishes
+// them all.
 void tune_figures(Host& host, results::Database& database, TuneRequest request,
                   std::span<const sdk::Cell> cells,
                   const std::function<void(const results::RunReport&)>& on_tuned);

@@ -16,8 +16,18 @@ using Kind = Source::Kind;
 
 // A prefix that ends in a colon takes an argument.
 std::string prefix_of(Kind kind) {
-  constexpr std::array kPrefixes{"auto",  "wall-time", "llama-bench", "google-benchmark",
-                                 "json:", "regex:",    "file:"};
+  constexpr std::array kPrefixes{"auto",
+                                 "wall-time",
+                                 "llama-bench",
+                                 "google-benchmark",
+                                 "json:",
+                                 "regex:",
+                                 "file:",
+                                 "llama-batched-bench",
+                                 "nvbench",
+                                 "hyperfine",
+                                 "pytest-benchmark",
+                                 "vllm"};
   return kPrefixes.at(static_cast<size_t>(kind));
 }
 
@@ -59,8 +69,10 @@ Source parse_source(const std::string& text, std::initializer_list<Kind> kinds) 
 std::string Source::spelling() const { return prefix_of(kind) + argument; }
 
 Source parse_figure_source(const std::string& text) {
-  Source source = parse_source(text, {Kind::kAuto, Kind::kWallTime, Kind::kLlamaBench,
-                                      Kind::kGoogleBenchmark, Kind::kJson, Kind::kRegex});
+  Source source =
+      parse_source(text, {Kind::kAuto, Kind::kWallTime, Kind::kLlamaBench, Kind::kGoogleBenchmark,
+                          Kind::kLlamaBatchedBench, Kind::kNvbench, Kind::kHyperfine,
+                          Kind::kPytestBenchmark, Kind::kVllm, Kind::kJson, Kind::kRegex});
   const int groups = source.pattern ? source.pattern->NumberOfCapturingGroups() : 1;
   if (groups == 1 || groups == 2) return source;
   throw std::invalid_argument("needs one (group) for the number, or two for a name and the number");

@@ -12,7 +12,20 @@ class RE2;
 namespace abba::tuner {
 
 struct Source {
-  enum class Kind { kAuto, kWallTime, kLlamaBench, kGoogleBenchmark, kJson, kRegex, kFile };
+  enum class Kind {
+    kAuto,
+    kWallTime,
+    kLlamaBench,
+    kGoogleBenchmark,
+    kJson,
+    kRegex,
+    kFile,
+    kLlamaBatchedBench,
+    kNvbench,
+    kHyperfine,
+    kPytestBenchmark,
+    kVllm
+  };
 
   Kind kind = Kind::kAuto;
   std::string argument;  // What follows the colon.

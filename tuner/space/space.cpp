@@ -103,6 +103,17 @@ void read_commands(const ConfigValue& file, Space& space) {
   if (space.bits_from && space.bits_from->kind == Source::Kind::kFile) {
     placeholders.text(file["bits_from"], space.bits_from->argument);
   }
+  for (const char* axis : {"batch", "context"}) {
+    const bool is_parameter = std::ranges::count(space.parameters, axis, &Parameter::name) > 0;
+    if (placeholders.used(axis) && !is_parameter) space.takes.emplace_back(axis);
+  }
+  const Template reference = Template::parse(space.tolerance ? space.tolerance->reference : "");
+  for (const std::string& name : reference.names()) {
+    if (std::ranges::count(space.takes, name) > 0) continue;
+    file["tolerance"]["reference"].refuse(fmt::format(
+        "has {{{:.100}}}; it may have only a {{batch}} or {{context}} that the command takes",
+        name));
+  }
 }
 
 // The first that agrees with what "default" names.
@@ -153,7 +164,8 @@ std::string objection_to(Better better, const Source& figure_from) {
 
 Space parse_space(const ConfigValue& file) {
   file.allow_keys({"name", "device", "parameters", "default", "constraints", "command",
-                   "environment", "build", "sources", "figure_from", "better", "bits_from"});
+                   "environment", "build", "sources", "figure_from", "better", "bits_from",
+                   "tolerance"});
   Space space;
   if (file["name"]) space.name = file["name"].text();
   if (file["device"]) space.device = file["device"].text();
@@ -174,9 +186,14 @@ Space parse_space(const ConfigValue& file) {
   if (const std::string why = objection_to(space.better, space.figure_from); !why.empty()) {
     file["better"].refuse(why);
   }
+  if (const ConfigValue tolerance = file["tolerance"]) {
+    if (!space.bits_from) tolerance.refuse("needs 'bits_from' to name the numbers");
+    space.tolerance = parse_tolerance(tolerance);
+  }
   read_commands(file, space);
   space.combinations = allowed_combinations(space.parameters, file);
   space.default_combination = default_of(file["default"], space);
+  space.names_default = static_cast<bool>(file["default"]);
   return space;
 }
 

@@ -5,6 +5,7 @@
 #include "tuner/space/constraint.hpp"
 #include "tuner/space/output_source.hpp"
 #include "tuner/space/template.hpp"
+#include "tuner/space/tolerance.hpp"
 
 namespace abba::tuner {
 
@@ -21,14 +22,17 @@ struct Space {
   std::vector<Parameter> parameters;
   std::vector<Combination> combinations{1};
   size_t default_combination = 0;
+  bool names_default = false;
 
   CommandLine command, build;
   std::map<std::string, Template> environment;
   std::vector<std::string> sources;
+  std::vector<std::string> takes;  // Which of {batch} and {context} it has.
 
   Source figure_from;
   Better better = Better::kUnsaid;
   std::optional<Source> bits_from;
+  std::optional<Tolerance> tolerance;
 
   // As in "flash=1,threads=2": sorted, so that tables outlast a reordering of the file.
   std::string name_of(const Combination& combination) const;

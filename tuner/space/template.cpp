@@ -42,6 +42,16 @@ bool is_identifier(std::string_view word) {
          std::ranges::all_of(word, is_in_names);
 }
 
+std::string shell_word(std::string_view text) {
+  const auto is_plain = [](char letter) {
+    return is_in_names(letter) || std::string_view("%+,-./:@").find(letter) != std::string::npos;
+  };
+  if (!text.empty() && std::ranges::all_of(text, is_plain)) return std::string(text);
+  std::string word = "'";
+  for (const char letter : text) word += letter == '\'' ? R"('\'')" : std::string(1, letter);
+  return word + "'";
+}
+
 Template Template::literal(std::string text) {
   Template result;
   result.texts_[0] = std::move(text);
@@ -86,6 +96,38 @@ std::vector<std::string> Template::in_shell(const Values& values) const {
     words.push_back(values.at(names_[i]));
   }
   return words;
+}
+
+std::string Template::as_typed(const Values& values) const {
+  std::string text = texts_[0], open = "(";
+  for (size_t i = 0; i < names_.size(); ++i) {
+    follow_quotes(texts_[i], open);
+    const std::string& value = values.at(names_[i]);
+    const std::string word = value.empty() ? "" : shell_word(value);
+    // A value in quotes of its own must leave those around it. Digits must not become the number of
+    // a descriptor, nor any value the end of a variable's name.
+    const std::string gap(open.back() == '(' ? 0 : 1, open.back());
+    const size_t name_end = text.find_last_of("$ \t\n\"'/");
+    const bool after_variable = name_end != text.npos && text[name_end] == '$';
+    const bool before_redirection =
+        texts_[i + 1].starts_with('>') || texts_[i + 1].starts_with('<');
+    if (word != value) {
+      text += fmt::format("{0}{1}{0}", gap, word);
+    } else if (!value.empty() && (after_variable || before_redirection)) {
+      text += fmt::format("{0}'{1}'{0}", gap, value);
+    } else {
+      text += value;
+    }
+    text += texts_[i + 1];
+  }
+  return text;
+}
+
+std::string CommandLine::as_typed(const Values& values) const {
+  if (shell) return words.front().as_typed(values);
+  std::string text;
+  for (const std::string& word : fill(values)) text += (text.empty() ? "" : " ") + shell_word(word);
+  return text;
 }
 
 std::vector<std::string> CommandLine::fill(const Values& values) const {

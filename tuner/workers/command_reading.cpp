@@ -7,7 +7,9 @@
 
 #include "base/config_file.hpp"
 #include "results/exchange/benchmark_output.hpp"
+#include "results/exchange/harnesses.hpp"
 #include "results/exchange/json_output.hpp"
+#include "results/store/records.hpp"
 #include "tuner/workers/units.hpp"
 
 namespace abba::tuner {
@@ -123,13 +125,19 @@ FigureSet matched_figures(const Source& source, const CommandOutput& output) {
 }  // namespace
 
 Kind recognize(const CommandOutput& output) {
-  if (results::is_of_llama_bench(output.output)) return Kind::kLlamaBench;
-  if (has_results_file(output) || results::is_of_google_benchmark(output.output))
+  const auto harness = results::harness_that_wrote(output.output);
+  if (harness != results::Import::Format::kLlamaBench && has_results_file(output)) {
     return Kind::kGoogleBenchmark;
+  }
+  if (harness) return parse_figure_source(results::name_of(*harness)).kind;
   // Their wall time is mostly a model's loading, or is the same however fast the code is.
   const auto has = [&](std::string_view text) {
     return output.output.find(text) != std::string::npos;
   };
+  if (has("S_PP t/s |")) {
+    throw std::invalid_argument(
+        "the command printed llama-batched-bench's table; give it --output-format jsonl");
+  }
   if (has(" t/s |") || has(",avg_ts,")) {
     throw std::invalid_argument("the command printed llama-bench's table; give it -o json");
   }
@@ -156,9 +164,12 @@ FigureSet read_figures(const Source& source, const CommandOutput& output) {
   if (source.kind == Kind::kWallTime) {
     return {.figures = {{.name = std::string(kWallTime), .seconds = output.seconds}}};
   }
-  if (source.kind == Kind::kLlamaBench) return results::llama_bench_figures(output.output);
-  return results::google_benchmark_figures(has_results_file(output) ? output.results_file
-                                                                    : output.output);
+  const bool from_file = source.kind == Kind::kGoogleBenchmark && has_results_file(output);
+  FigureSet set = results::harness_figures(Json(source.spelling()).get<results::Import::Format>(),
+                                           from_file ? output.results_file : output.output);
+  // hyperfine names a result by its command, which is what differs between sides and settings.
+  if (source.kind == Kind::kHyperfine && set.figures.size() == 1) set.figures[0].name = kLoneFigure;
+  return set;
 }
 
 std::string read_field(const Source& source, const CommandOutput& output) {

@@ -1,181 +1,153 @@
 #include "tuner/workers/command_worker.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 #include <thread>
-#include <unordered_map>
 
-#include "tuner/workers/command_builds.hpp"
-#include "tuner/workers/units.hpp"
+#include "results/exchange/harnesses.hpp"
+#include "results/store/command_tunes.hpp"
+#include "tuner/workers/command_program.hpp"
 
 namespace abba::tuner {
 namespace {
 
-namespace fs = std::filesystem;
 using results::Figure;
 using results::Status;
 using Kind = Source::Kind;
 
-// A command with its values filled in.
-struct Instance {
-  Execution execution;
-  fs::path bits_file;
-  std::string figure;
-};
+constexpr const char* kWeights = "weights";
 
-std::string filter_for(const std::string& benchmark) {
-  std::string pattern = "^";
-  for (const char letter : benchmark) {
-    if (std::string_view(R"(.[\()*+?{|^$)").find(letter) != std::string::npos) pattern += '\\';
-    pattern += letter;
-  }
-  return pattern + '$';
+std::string workload_of(const Space& space, const std::string& figure) {
+  return figure == kLoneFigure || figure == kWallTime ? space.name : space.name + '/' + figure;
 }
 
-auto usable(const CommandOutput& output, const char* what, const auto& read) {
-  try {
-    return read();
-  } catch (const std::invalid_argument& error) {
-    throw Fault(Status::kFailed, fmt::format("the command gave no {}: {}{}", what, error.what(),
-                                             last_words(output)));
+// A dispatch table knows a cell only by its workload.
+std::vector<const Figure*> figures_of(const CommandProgram& program, const sdk::Cell& cell) {
+  std::vector<const Figure*> figures;
+  for (const Figure& figure : program.first_run.figures) {
+    const bool wanted = cell.extra.contains(kWeights)
+                            ? cell.extra[kWeights].contains(figure.name)
+                            : workload_of(program.space, figure.name) == cell.model;
+    if (wanted) figures.push_back(&figure);
   }
+  if (!figures.empty()) return figures;
+  throw sdk::Failure(
+      sdk::FailureKind::kInvalidInput,
+      fmt::format("the command has no figure '{}'",
+                  cell.extra.contains("figure") ? results::text_or_empty(cell.extra["figure"])
+                                                : cell.model));
 }
 
-// A program may pick its unit by the size of the number, as in 950 us and 1.15 ms.
-void convert(Figure& figure, const std::string& unit) {
-  if (!figure.seconds || figure.unit == unit) return;
-  if (const std::optional<double> factor = conversion(figure.unit, unit)) {
-    *figure.seconds *= *factor;
-    return;
+// Google Benchmark can run just the benchmarks that are wanted. Empty stands for all. The single
+// runs of a tune serve all of its figures, but a pair of settings is seldom of use to another one.
+std::vector<std::string> benchmarks_to_run(const CommandProgram& program, const sdk::Cell& cell,
+                                           bool single_run) {
+  std::vector<std::string> names;
+  if (program.space.figure_from.kind != Kind::kGoogleBenchmark) return names;
+  if (!single_run || cell.extra.contains(kWeights)) {
+    for (const Figure* figure : figures_of(program, cell)) names.push_back(figure->given_name());
+    return names;
   }
-  const auto in = [](const std::string& word) {
-    return word.empty() ? "without a unit" : "in " + word;
-  };
-  figure.seconds.reset();
-  figure.failure = fmt::format("it is {}, but was first printed {}", in(figure.unit), in(unit));
+  for (const Figure& figure : program.first_run.figures) {
+    if (std::ranges::count(program.options.figures, figure.name) > 0) {
+      names.push_back(figure.given_name());
+    }
+  }
+  return names;
 }
 
-// What all the workers of a space share.
-struct Program {
-  Program(Host& its_host, Space its_space, CommandOptions its_options)
-      : host(its_host),
-        space(std::move(its_space)),
-        options(std::move(its_options)),
-        builds(space, options.fresh) {
-    for (const Combination& one : space.combinations) places.emplace(space.name_of(one), &one);
-  }
-
-  Values values_of(const Combination& combination, const sdk::Cell& cell) const {
-    Values values = space.values_of(combination);
-    values.emplace("batch", std::to_string(cell.batch));
-    values.emplace("context", std::to_string(cell.context));
-    return values;
-  }
-
-  Instance instance(const Combination& combination, const sdk::Cell& cell) const {
-    Values values = values_of(combination, cell);
-    Execution execution{
-        Execution::Role::kBuild, {}, {space.folder}, options.timeouts.setup, options.on_log_line};
-    if (space.build) {
-      values["build"] = builds.products(values, execution, space.name_of(combination), host);
+std::string filter_for(const std::vector<std::string>& benchmarks) {
+  std::string pattern;
+  for (const std::string& benchmark : benchmarks) {
+    pattern += pattern.empty() ? "^" : "|^";
+    for (const char letter : benchmark) {
+      if (std::string_view(R"(.[\()*+?{|^$)").find(letter) != std::string::npos) pattern += '\\';
+      pattern += letter;
     }
-    execution.role = Execution::Role::kRun;
-    execution.arguments = space.command.fill(values);
-    execution.arguments.insert(execution.arguments.begin(), options.launcher.begin(),
-                               options.launcher.end());
-    execution.timeout = options.timeouts.run;
-    auto& variables = execution.surroundings.variables;
-    if (const Kind kind = space.figure_from.kind;
-        kind == Kind::kAuto || kind == Kind::kGoogleBenchmark) {
-      variables["BENCHMARK_FORMAT"] = "json";
-      execution.offers_results_file = true;
-    }
-    for (const auto& [name, value] : space.environment) variables[name] = value.fill(values);
-    Instance instance{execution};
-    if (space.bits_from && space.bits_from->kind == Kind::kFile) {
-      const std::string& path = space.bits_from->argument;
-      instance.bits_file =
-          space.folder / (space.parameters.empty() ? path : Template::parse(path).fill(values));
-    }
-    return instance;
+    pattern += '$';
   }
+  return pattern;
+}
 
-  results::FigureSet figures_in(const CommandOutput& output) const {
-    results::FigureSet set =
-        usable(output, "figure", [&] { return read_figures(space.figure_from, output); });
-    for (Figure& figure : set.figures) {
-      const auto unit = options.units.find(figure.name);
-      if (unit != options.units.end()) convert(figure, unit->second);
-    }
-    return set;
+KeptRuns::Series series_of(const CommandProgram& program, const sdk::Cell& cell,
+                           const std::string& variant, const std::string& rival) {
+  return {cell.batch, cell.context, variant, rival,
+          rival.empty() ? "" : filter_for(benchmarks_to_run(program, cell, false))};
+}
+
+// Google Benchmark's counters may have any name.
+std::optional<results::Rate> rate_in(const CommandProgram& program, const Figure& figure) {
+  if (program.space.figure_from.kind == Kind::kGoogleBenchmark) return std::nullopt;
+  return results::rate_of(figure);
+}
+
+// The figure as its harness states it.
+sdk::Metric stated(const CommandProgram& program, const Figure& figure) {
+  const std::string name = std::string(results::kFigureMetric) + figure.name;
+  if (const auto rate = rate_in(program, figure)) {
+    return {name, figure.metrics.at(rate->metric), rate->unit, "higher"};
   }
-
-  std::string workload_of(const std::string& figure) const {
-    return figure == kLoneFigure || figure == kWallTime ? space.name : space.name + '/' + figure;
-  }
-
-  // A dispatch table knows a cell only by its workload.
-  const Figure& figure_of(const sdk::Cell& cell) const {
-    for (const Figure& figure : first_run.figures) {
-      if (workload_of(figure.name) == cell.model) return figure;
-    }
-    throw sdk::Failure(
-        sdk::FailureKind::kInvalidInput,
-        fmt::format("the command has no figure '{}'",
-                    cell.extra.contains("figure") ? results::text_or_empty(cell.extra["figure"])
-                                                  : cell.model));
-  }
-
-  Host& host;
-  Space space;
-  CommandOptions options;
-  Builds builds;
-  std::unordered_map<std::string, const Combination*> places;
-  results::FigureSet first_run;
-};
+  const Better better = program.space.better;
+  const auto unit = program.options.units.find(figure.name);
+  const std::string bare_unit = unit == program.options.units.end() ? figure.unit : unit->second;
+  return {name, figure.seconds.value_or(0),
+          better == Better::kUnsaid ? results::kTimeUnit : bare_unit,
+          better == Better::kHigher ? "higher" : "lower"};
+}
 
 class CommandWorker final : public sdk::Worker {
  public:
-  explicit CommandWorker(std::shared_ptr<const Program> program)
-      : program_(std::move(program)), space_(program_->space) {}
+  enum class Runs { kKept, kOwn };
+
+  CommandWorker(std::shared_ptr<CommandProgram> program, Runs runs)
+      : program_(std::move(program)), space_(program_->space), runs_(runs) {}
 
   sdk::Description describe(const sdk::Cell& cell) override {
-    sdk::Description description{.workload = program_->workload_of(program_->figure_of(cell).name),
+    const Figure& figure = *figures_of(*program_, cell).front();
+    sdk::Description description{.workload = cell.model,
                                  .environment = program_->first_run.environment};
     sdk::Environment& environment = description.environment;
     if (!space_.device.empty()) environment["device"] = space_.device;
     environment.emplace("device", base::host_name());
     environment["figure_from"] = space_.figure_from.spelling();
-    if (space_.better != Better::kUnsaid) environment["better"] = direction();
+    if (!space_.takes.empty()) environment["takes"] = fmt::to_string(fmt::join(space_.takes, ","));
+    if (cell.extra.contains(kWeights)) {
+      environment["better"] = "lower";
+    } else if (const auto rate = rate_in(*program_, figure)) {
+      environment["unit"] = rate->unit;
+      environment["work"] = fmt::to_string(rate->work);
+    } else if (space_.better != Better::kUnsaid) {
+      environment["better"] = direction();
+      if (const std::string unit = stated(*program_, figure).unit; !unit.empty()) {
+        environment["unit"] = unit;
+      }
+    }
     if (!space_.parameters.empty()) description.sites.push_back(site());
     return description;
   }
 
   sdk::Prepared prepare(const sdk::Cell& cell, const sdk::Plan& plan) override {
-    const auto choice = plan.find(kCommandSite);
-    Instance instance =
-        program_->instance(choice == plan.end() ? space_.combinations[space_.default_combination]
-                                                : *program_->places.at(choice->second),
-                           cell);
-    const Figure& figure = program_->figure_of(cell);
-    instance.figure = figure.name;
-    // Every cell runs the command for itself, so it need not run the other cells' benchmarks.
-    if (space_.figure_from.kind == Kind::kGoogleBenchmark) {
-      instance.execution.surroundings.variables["BENCHMARK_FILTER"] =
-          filter_for(figure.given_name());
-    }
-    instances_.emplace(++last_handle_, std::move(instance));
+    figures_of(*program_, cell);
+    CommandSetting setting = program_->setting(program_->variant_in(plan), cell);
+    settings_.emplace(++last_handle_, std::move(setting));
     return {last_handle_};
   }
 
   sdk::Timing run(sdk::Handle handle) override {
-    const Instance& instance = instances_.at(handle);
+    const sdk::Cell& cell = settings_.at(handle).cell;
     const auto& shared = program_->options.shared_runs;
-    if (!shared) return measure(instance);
-    if (auto kept = shared->take(program_->options.side, instance.figure)) return *kept;
+    if (!shared) return timing_in(next_run(handle, Use::kTiming), cell);
+    const results::Side side = program_->options.side;
+    if (auto kept = shared->take(side, figures_of(*program_, cell).front()->name)) return *kept;
     try {
-      return measure(instance);
+      const CommandRun run = next_run(handle, Use::kTiming);
+      for (const Figure& figure : run.figures) {
+        if (figure.seconds) shared->keep(side, figure.name, timing_of(figure));
+      }
+      return timing_in(run, cell);
     } catch (const Fault&) {
       shared->forget();
       throw;
@@ -184,68 +156,75 @@ class CommandWorker final : public sdk::Worker {
 
   sdk::Verification verify(sdk::Handle handle) override {
     if (!space_.bits_from) throw unsupported("verify");
-    const Instance& instance = instances_.at(handle);
-    if (instance.bits_file.empty()) {
-      const CommandOutput output = execute(instance.execution);
-      const Source& source = *space_.bits_from;
-      return {hash_of(usable(output, "bits", [&] { return read_field(source, output); }))};
-    }
-    if (!writes_bits(instance)) {
+    CommandRun run = next_run(handle, Use::kBits);
+    if (run.wrote_nothing) {
       // Two writes can fall within one tick of a file system's clock.
       std::this_thread::sleep_for(std::chrono::seconds(1));
-      if (!writes_bits(instance)) {
-        throw Fault(Status::kFailed,
-                    fmt::format("the command gave no bits: it wrote nothing to '{}'",
-                                instance.bits_file.string()));
-      }
+      run = program_->run(settings_.at(handle), /*with_bits=*/true);
     }
-    return {hash_of_file(instance.bits_file)};
+    if (run.verification) return *run.verification;
+    throw Fault(run.fault ? *run.fault : run.bits_fault.value());
   }
 
-  void release(sdk::Handle handle) override { instances_.erase(handle); }
+  void release(sdk::Handle handle) override { settings_.erase(handle); }
 
  private:
+  enum class Use { kTiming, kBits };
+
   const char* direction() const { return space_.better == Better::kHigher ? "higher" : "lower"; }
 
-  std::string unit_of(const Figure& figure) const {
-    const auto unit = program_->options.units.find(figure.name);
-    return unit == program_->options.units.end() ? figure.unit : unit->second;
+  CommandRun next_run(sdk::Handle handle, Use use) {
+    CommandSetting setting = settings_.at(handle);
+    // The sides of a comparison are prepared together.
+    std::string rival;
+    for (const auto& [other, its] : settings_) {
+      if (other != handle && use == Use::kTiming) rival = its.variant;
+    }
+    const bool single_run = runs_ == Runs::kKept && rival.empty();
+    const std::string filter = filter_for(benchmarks_to_run(*program_, setting.cell, single_run));
+    if (!filter.empty()) setting.execution.surroundings.variables["BENCHMARK_FILTER"] = filter;
+    const auto start = [&] { return program_->run(setting, single_run || use == Use::kBits); };
+    if (runs_ == Runs::kOwn) return start();
+    // No workload starts with a line feed.
+    const std::string reader = (use == Use::kBits ? "\nbits of " : "") + setting.cell.model;
+    return program_->kept.next(series_of(*program_, setting.cell, setting.variant, rival), reader,
+                               start);
   }
 
   sdk::Timing timing_of(const Figure& figure) const {
     const double value = figure.seconds.value_or(0);
     sdk::Timing timing{space_.better == Better::kHigher ? 1 / value : value};
-    if (space_.better != Better::kUnsaid)
-      timing.metrics = {{"figure", value, unit_of(figure), direction()}};
-    if (space_.figure_from.kind == Kind::kLlamaBench) {
-      timing.tokens = std::llround(figure.metrics.at("tokens"));
-      const double rate = figure.metrics.at("tokens_per_second");
-      timing.metrics = {{"tokens_per_second", rate, "tokens/s", "higher"}};
+    const sdk::Metric own = stated(*program_, figure);
+    if (space_.better != Better::kUnsaid) {
+      timing.metrics = {{"figure", value, own.unit, own.direction}};
+    } else if (const auto rate = rate_in(*program_, figure)) {
+      if (figure.metrics.contains("tokens")) timing.tokens = std::llround(rate->work);
+      timing.metrics = {{rate->metric, own.value, own.unit, own.direction}};
     }
     return timing;
   }
 
-  sdk::Timing measure(const Instance& instance) const {
-    const std::vector<Figure> figures = program_->figures_in(execute(instance.execution)).figures;
-    const CommandOptions& options = program_->options;
-    for (const Figure& figure : figures) {
-      if (!options.shared_runs || !figure.seconds) continue;
-      options.shared_runs->keep(options.side, figure.name, timing_of(figure));
+  // With weights, the cost is the weighted geometric mean of the figures' costs.
+  sdk::Timing timing_in(const CommandRun& run, const sdk::Cell& cell) const {
+    if (run.fault) throw Fault(*run.fault);
+    const bool weighted = cell.extra.contains(kWeights);
+    sdk::Timing timing{1};
+    for (const Figure* wanted : figures_of(*program_, cell)) {
+      const auto own = std::ranges::find(run.figures, wanted->name, &Figure::name);
+      if (own == run.figures.end() || !own->seconds) {
+        throw Fault(Status::kFailed,
+                    fmt::format("the command gave no figure '{}': {}", wanted->name,
+                                own == run.figures.end() ? "it is missing" : own->failure));
+      }
+      if (weighted) {
+        const auto weight = cell.extra[kWeights][own->name].get<double>();
+        timing.seconds *= std::pow(timing_of(*own).seconds, weight);
+      } else {
+        timing = timing_of(*own);
+      }
+      if (program_->options.for_tuning) timing.metrics.push_back(stated(*program_, *own));
     }
-    const auto own = std::ranges::find(figures, instance.figure, &Figure::name);
-    if (own != figures.end() && own->seconds) return timing_of(*own);
-    throw Fault(Status::kFailed,
-                fmt::format("the command gave no figure '{}': {}", instance.figure,
-                            own == figures.end() ? "it is missing" : own->failure));
-  }
-
-  // A file that an earlier run left must not pass for this one's, and is not ours to remove.
-  static bool writes_bits(const Instance& instance) {
-    std::error_code error;
-    const fs::file_time_type before = fs::last_write_time(instance.bits_file, error);
-    execute(instance.execution);
-    return fs::last_write_time(instance.bits_file, error) != before &&
-           fs::file_size(instance.bits_file, error) > 0 && !error;
+    return timing;
   }
 
   // Of all that is run, with the placeholders left open.
@@ -272,56 +251,95 @@ class CommandWorker final : public sdk::Worker {
     return site;
   }
 
-  std::shared_ptr<const Program> program_;
+  std::shared_ptr<CommandProgram> program_;
   const Space& space_;
-  std::map<sdk::Handle, Instance> instances_;
+  Runs runs_;
+  std::map<sdk::Handle, CommandSetting> settings_;
   sdk::Handle last_handle_ = 0;
+};
+
+class ProgramForTuning final : public TunedCommand {
+ public:
+  explicit ProgramForTuning(std::shared_ptr<CommandProgram> program)
+      : program_(std::move(program)) {}
+
+  double seconds_for(const sdk::Cell& cell, const std::string& variant, const std::string& rival,
+                     int64_t runs) const override {
+    const int64_t kept =
+        program_->kept.unread(series_of(*program_, cell, variant, rival), cell.model);
+    double seconds = program_->seconds_of_a_run(variant);
+    if (const size_t some = benchmarks_to_run(*program_, cell, rival.empty()).size();
+        some > 0 && !rival.empty() && program_->options.figures.empty()) {
+      seconds *=
+          static_cast<double>(some) / static_cast<double>(program_->first_run.figures.size());
+    }
+    return static_cast<double>(std::max<int64_t>(runs - kept, 0)) * seconds;
+  }
+
+  std::string command_line(const sdk::Cell& cell, const std::string& variant) const override {
+    return program_->command_line(program_->setting(variant, cell));
+  }
+
+  int64_t starts() const override { return program_->starts(); }
+
+  std::unique_ptr<sdk::Worker> start_unshared() const override {
+    return std::make_unique<CommandWorker>(program_, CommandWorker::Runs::kOwn);
+  }
+
+ private:
+  std::shared_ptr<CommandProgram> program_;
 };
 
 }  // namespace
 
 CommandWorkers command_workers(Host& host, Space space, const sdk::Cell& base,
                                const CommandOptions& options) {
-  const auto program = std::make_shared<Program>(host, std::move(space), options);
+  const auto program = std::make_shared<CommandProgram>(host, std::move(space), options);
   host.take_turn(options.device_hint);
   const double started = host.now();
-  const Combination& first = program->space.combinations[program->space.default_combination];
-  const CommandOutput output = execute(program->instance(first, base).execution);
+  program->discover(base);
   host.worker_seconds += host.now() - started;
-  Kind& format = program->space.figure_from.kind;
-  if (format == Kind::kAuto) {
-    try {
-      format = recognize(output);
-    } catch (const std::invalid_argument& error) {
-      throw Fault(Status::kFailed, error.what(), sdk::FailureKind::kInvalidInput);
-    }
-  }
-  program->first_run = program->figures_in(output);
   for (const std::string& notice : program->first_run.notices) {
     host.say("in the command's output, " + notice);
   }
 
+  const Kind format = program->space.figure_from.kind;
+  const auto runs = options.for_tuning ? CommandWorker::Runs::kKept : CommandWorker::Runs::kOwn;
   CommandWorkers workers{
-      {program->space.name, [program] { return std::make_unique<CommandWorker>(program); },
+      {program->space.name, [=] { return std::make_unique<CommandWorker>(program, runs); },
        options.device_hint},
       format};
   workers.source.runs_afresh = true;
   workers.source.averages_iterations =
-      format == Kind::kGoogleBenchmark || format == Kind::kLlamaBench;
+      format != Kind::kWallTime && !program->space.figure_from.is_bare_number();
+  if (options.for_tuning) workers.source.command = std::make_shared<ProgramForTuning>(program);
   workers.breaks_off = program->first_run.breaks_off;
   for (const Figure& figure : program->first_run.figures) {
-    if (figure.seconds) program->options.units.emplace(figure.name, figure.unit);
     sdk::Cell cell = base;
-    cell.model = program->workload_of(figure.name);
+    cell.model = workload_of(program->space, figure.name);
     cell.extra["figure"] = figure.name;
     if (format == Kind::kLlamaBench) {
       cell.phase = figure.parameters.value("n_gen", sdk::Json(0)) == 0 ? "prefill" : "decode";
+    } else if (format == Kind::kLlamaBatchedBench) {
+      cell.phase = figure.given_name().ends_with("S_PP") ? "prefill" : "decode";
     }
-    workers.cells.push_back({figure, cell});
+    workers.cells.push_back({figure, cell, stated(*program, figure)});
   }
-  const auto gave_value = [](const CommandCell& cell) { return cell.figure.failure.empty(); };
-  if (std::ranges::any_of(workers.cells, gave_value)) return workers;
-  throw Fault(Status::kFailed, "the command gave no figure: " + workers.cells[0].figure.failure);
+  return workers;
+}
+
+sdk::Cell weighted_cell(const CommandWorkers& workers, sdk::Cell base,
+                        const std::map<std::string, double>& weights) {
+  double sum = 0;
+  for (const auto& [figure, weight] : weights) sum += weight;
+  std::vector<std::string> names;
+  for (const auto& [figure, weight] : weights) {
+    base.extra[kWeights][figure] = weight / sum;
+    if (weight > 0) names.push_back(figure);
+  }
+  base.model = workers.source.name;
+  base.extra["figure"] = fmt::to_string(fmt::join(names, " and "));
+  return base;
 }
 
 }  // namespace abba::tuner

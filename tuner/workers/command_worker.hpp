@@ -20,12 +20,16 @@ struct CommandOptions {
   // By figure, the units that values are converted to. Otherwise they are those of the first run.
   std::map<std::string, std::string> units;
   std::vector<std::string> launcher;  // A program that starts each run, as `env` does.
+  // The workers are for tune(): all figures share each process, and the source has a `command`.
+  bool for_tuning = false;
+  std::vector<std::string> figures;  // Those that a tune wants, if not all.
 };
 
 struct CommandCell {
   results::Figure
       figure;  // As the first run gave it, converted, and with the unit that it printed.
   sdk::Cell cell;
+  sdk::Metric stated;  // With the unit and the direction of its harness.
 
   const std::string& name() const { return figure.name; }
 };
@@ -43,5 +47,10 @@ struct CommandWorkers {
 // outlive the workers.
 CommandWorkers command_workers(Host& host, Space space, const sdk::Cell& base,
                                const CommandOptions& options);
+
+// A cell that stands for several figures, by the weighted geometric mean of their speedups. One
+// whose weight is 0 is only recorded.
+sdk::Cell weighted_cell(const CommandWorkers& workers, sdk::Cell base,
+                        const std::map<std::string, double>& weights);
 
 }  // namespace abba::tuner

@@ -66,7 +66,7 @@ class InjectedWorker final : public sdk::Worker {
     worker_.reset();  // Two models may not fit.
     log_.emplace(library_);
     try {
-      worker_ = source_.start();
+      worker_ = source_.command ? source_.command->start_unshared() : source_.start();
       worker_->describe(cell_);
       for (auto& [handle, instance] : instances_) {
         instance.handle = worker_->prepare(cell_, instance.plan).handle;

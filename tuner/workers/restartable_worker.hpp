@@ -7,6 +7,22 @@
 
 namespace abba::tuner {
 
+// What the tune of a command knows beyond the protocol.
+class TunedCommand {
+ public:
+  virtual ~TunedCommand() = default;
+
+  // What `runs` more of `variant` will take, alone or in alternation with a `rival`. Those that
+  // were made for another figure are free.
+  virtual double seconds_for(const sdk::Cell& cell, const std::string& variant,
+                             const std::string& rival, int64_t runs) const = 0;
+  // Throws a Fault if the variant cannot be built.
+  virtual std::string command_line(const sdk::Cell& cell, const std::string& variant) const = 0;
+  virtual int64_t starts() const = 0;
+  // A worker that starts a process for every run, and passes none on.
+  virtual std::unique_ptr<sdk::Worker> start_unshared() const = 0;
+};
+
 // How to get a worker, as often as one is needed.
 struct WorkerSource {
   std::string name;
@@ -24,6 +40,7 @@ struct WorkerSource {
   bool runs_afresh = false;
   // A run's time is a harness's mean over enough iterations that its timer's tick does not matter.
   bool averages_iterations = false;
+  std::shared_ptr<const TunedCommand> command;  // If it is one.
 };
 
 // A worker on one cell, replaced whenever a fault may have poisoned it. Every failure of the worker
@@ -68,6 +85,7 @@ class RestartableWorker {
   const std::string& name() const { return source_.name; }
   bool runs_afresh() const { return source_.runs_afresh; }
   bool averages_iterations() const { return source_.averages_iterations; }
+  const TunedCommand* command() const { return source_.command.get(); }
   const sdk::Cell& cell() const { return cell_; }
   const sdk::Description& description() const { return description_; }
   double start_up_seconds() const { return start_up_seconds_; }

@@ -9,6 +9,7 @@ std::vector<TrialFigure> trial_figures(Database& database, int64_t run) {
       SELECT c.model, c.device, json_type(c.environment, '$.better') IS NULL AS is_time, t.site,
              t.variant AS name, v.parameters, t.status, t.status AS fault, t.reason AS why,
              t.against, t.speedup, t.low, t.high, t.bit_exact, m.id AS comparison,
+             m.purpose IS NOT 'single-runs' AS paired,
              (SELECT iif(value = t.variant, 'b', 'a') FROM json_each(b.variants)
               WHERE key = t.site) AS arm
       FROM trials t JOIN cells c ON c.id = t.cell_id
@@ -26,7 +27,7 @@ std::vector<PairedFigure> side_figures(Database& database, int64_t run) {
       SELECT c.model, c.device, json_type(c.environment, '$.better') IS NULL AS is_time, c.phase,
              c.batch, c.context, c.sampling, arm, m.id AS comparison,
              iif(arm = 'a', m.name_a, m.name_b) AS name, b.name_a AS against, b.verdict AS status,
-             b.speedup, b.low, b.high, b.bit_exact, b.fault, b.message AS why
+             b.speedup, b.low, b.high, b.bit_exact, b.fault, b.message AS why, TRUE AS paired
       FROM comparisons m, (SELECT 'a' AS arm UNION SELECT 'b')
       JOIN plans p ON p.id = iif(arm = 'a', m.plan_a, m.plan_b) JOIN cells c ON c.id = p.cell_id
       LEFT JOIN comparisons b ON b.id = m.id AND arm = 'b'

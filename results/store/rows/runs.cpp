@@ -37,7 +37,10 @@ std::vector<RunRow> unfinished_tunes(Database& database) {
 
 std::vector<RunSummary> list_runs(Database& database, std::optional<int64_t> limit) {
   std::vector<RunSummary> runs = select<RunSummary>(database, R"sql(
-      SELECT * FROM run_summaries
+      SELECT s.*, (SELECT coalesce(json_extract(environment, '$.takes'), 'neither') FROM cells
+                   WHERE run_id = s.id AND json_extract(environment, '$.figure_from') IS NOT NULL)
+                  AS command_takes
+      FROM run_summaries s
       WHERE id >= (SELECT min(id) FROM (SELECT id FROM runs ORDER BY id DESC LIMIT ?))
       ORDER BY id)sql",
                                                     {limit.value_or(-1)});
@@ -65,11 +68,13 @@ CellRow first_cell(Database& database, int64_t run) {
 }
 
 Sampling read_sampling(Database& database, int64_t run) {
-  auto sampling = select<Sampling>(database,
-                                   "SELECT count(*) / 4 AS blocks, count(spoiled) / 4 AS "
-                                   "spoiled_blocks FROM raw_samples WHERE run_id = ?",
-                                   {run})
-                      .at(0);
+  auto sampling =
+      select<Sampling>(
+          database,
+          "SELECT count(*) / 4 AS blocks, count(spoiled) / 4 AS "
+          "spoiled_blocks FROM raw_samples WHERE run_id = ? AND purpose != 'single-runs'",
+          {run})
+          .at(0);
   sampling.metrics = select<MetricRange>(database, R"sql(
       SELECT m.name, m.unit, min(e.value) AS least, max(e.value) AS most
       FROM raw_samples s, json_each(s.metrics) e

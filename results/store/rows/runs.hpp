@@ -30,10 +30,11 @@ struct RunSummary {
   std::optional<Speedup> speedup;
   std::optional<bool> bit_exact;
   std::optional<double> tokens_per_second, roofline_fraction;
+  std::string command_takes;  // Which of batch and context; empty for a worker.
 
   ABBA_FIELDS(id, uid, kind, state, started, host, seconds, model, seeded, phase, batch, context,
               sampling, device, driver, git_commit, dirty, verdict, speedup, bit_exact,
-              tokens_per_second, roofline_fraction)
+              tokens_per_second, roofline_fraction, command_takes)
 };
 
 // The newest `limit` runs, oldest first.

@@ -35,6 +35,9 @@ TuneRows read_tune_rows(Database& database, int64_t run, int64_t cell) {
       SELECT kind, text FROM comparison_notes n JOIN comparisons c ON c.id = n.comparison_id
       WHERE c.run_id = ? GROUP BY kind, text ORDER BY min(n.id))sql",
                               {run});
+  report.command = chosen_command(database, cell);
+  report.tuned_figures = tuned_figures(database, cell);
+  report.best_so_far = best_so_far(database, cell);
   return report;
 }
 

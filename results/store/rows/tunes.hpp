@@ -1,5 +1,6 @@
 #pragma once
 
+#include "results/store/command_tunes.hpp"
 #include "results/store/rows/comparisons.hpp"
 #include "results/store/rows/profiles.hpp"
 
@@ -57,10 +58,14 @@ struct TuneRows {
   std::vector<KernelRow> kernels;
   std::optional<RunTotals> totals;  // Of the baseline as A, and of a plan that differs from it.
   std::vector<Note> notes;          // On the confirmation.
+  // Of a command's tune.
+  std::string command;
+  std::vector<TunedFigure> tuned_figures;
+  std::optional<BestSoFar> best_so_far;
 
   ABBA_FIELDS(plan, bits_policy, baseline, speedup, bits, bit_exact, tokens_per_second,
               roofline_fraction, ending, untried, restored, trials, class_winners, questions,
-              named_plans, kernels, totals, notes)
+              named_plans, kernels, totals, notes, command, tuned_figures, best_so_far)
 };
 
 TuneRows read_tune_rows(Database& database, int64_t run, int64_t cell);

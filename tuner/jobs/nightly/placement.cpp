@@ -69,7 +69,10 @@ std::pair<WorkerSource, sdk::Cell> Placement::source_of(Host& host, const Engine
     result.first = worker_source(placed(engine), options_);
   } else {
     const Words figure = take_figure(result.second);
-    const CommandWorkers workers = command_source(host, placed(engine), result.second, options_);
+    CommandOptions options = options_;
+    options.for_tuning = !engine.plain.space.empty();
+    options.figures = figure;
+    const CommandWorkers workers = command_source(host, placed(engine), result.second, options);
     const std::vector<CommandCell> cells = wanted_cells(figure, workers.cells);
     if (cells.size() != 1) {
       throw std::runtime_error(
