@@ -19,7 +19,8 @@ set(cpu_sources
 set(cuda_sources
   attention/merge.cu attention/scalar.cu attention/tensor.cu chain/chain.cu
   chain/polled/kernel.cu delta_net/delta_net.cu
-  device/cuda_device.cu embed/embed.cu fill/fill.cu gemv/dense_tensor.cu gemv/strips.cu
+  device/cuda_device.cu embed/embed.cu fill/fill.cu gemv/dense_tensor.cu gemv/resident.cu
+  gemv/strips.cu
   gemv/ternary_staged.cu gemv/tiled.cu layout/relayout.cu norm/gated_norm.cu norm/norm.cu
   pool_write/pool_write.cu sample/sample.cu translate/translate.cu)
 

@@ -44,6 +44,26 @@ std::function<void(Queue)> runner_of(const Operation& operation, const std::vect
   };
 }
 
+NextWeights first_weights_of(std::span<const Call> calls) {
+  for (const Call& call : calls) {
+    const auto* gemv = std::get_if<Gemv>(&call);
+    if (gemv != nullptr) return {gemv->weights.data, data_bytes(gemv->weights)};
+  }
+  return {};
+}
+
+// Tells each task the weights of the first GEMV after it. `own` has each task's first.
+void announce_weights(std::span<Task> tasks, std::span<const NextWeights> own) {
+  NextWeights next;
+  for (size_t i = tasks.size(); i-- > 0;) {
+    tasks[i].run = [run = std::move(tasks[i].run), next](Queue queue) {
+      queue.next = next;
+      run(queue);
+    };
+    if (own[i].data != nullptr) next = own[i];
+  }
+}
+
 int64_t bytes_of(const Call& call, std::span<const int> starts) {
   if (const auto* gemv = std::get_if<Gemv>(&call)) {
     Matrix unpadded = gemv->weights;
@@ -73,6 +93,7 @@ Schedule schedule_of(const Pass& pass, const Plan& plan, WeightStore& weights, c
   const std::vector<Operation> operations =
       fuse(operations_of(pass, weights, state), &plan, {device.capabilities(), state.activations});
   Schedule schedule{.queue = queue_of(device, plan), .weights = lease_weights(operations, weights)};
+  std::vector<NextWeights> first_weights;
   for (const Operation& operation : operations) {
     std::vector<std::string> sites;
     std::vector<Call> calls;
@@ -82,7 +103,9 @@ Schedule schedule_of(const Pass& pass, const Plan& plan, WeightStore& weights, c
       schedule.launches.push_back({member.site, member.variant, calls.back()});
     }
     schedule.tasks.push_back({std::move(sites), runner_of(operation, calls)});
+    first_weights.push_back(first_weights_of(calls));
   }
+  announce_weights(schedule.tasks, first_weights);
   return schedule;
 }
 

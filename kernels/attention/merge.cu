@@ -3,10 +3,11 @@
 
 namespace abba::cuda {
 
-// A warp takes 32 dims of a head; each lane also works out the weights of two runs.
+// A warp takes 32 dims of a head; each lane also works out the weight of one run in each 32.
+template <int kMostRuns>
 __global__ void __launch_bounds__(kWarp)
     merge_head(const __grid_constant__ Attention attention, Splitting splitting) {
-  constexpr int kRounds = kMaxSplits / kWarp;
+  constexpr int kRounds = kMostRuns / kWarp;
   const int head_dim = attention.pool.head_dim;
   const int head = blockIdx.y;
   const int row = blockIdx.z;
@@ -20,9 +21,9 @@ __global__ void __launch_bounds__(kWarp)
   const int bound = splitting.bound(attention);
 
   const float* first = run_result(attention, row, head, 0) + dim;
-  float values[kMaxSplits];
+  float values[kMostRuns];
 #pragma unroll
-  for (int run = 0; run < kMaxSplits; ++run) {
+  for (int run = 0; run < kMostRuns; ++run) {
     values[run] = run < bound ? first[run * (head_dim + 2)] : 0;
   }
   float scores[kRounds];
@@ -77,7 +78,8 @@ void check_runs(const Attention& attention, Splitting splitting) {
 void merge_runs(const Attention& attention, Splitting splitting, Queue queue) {
   const dim3 grid(ceil_div(attention.pool.head_dim, kWarp), attention.heads,
                   attention.batch.rows());
-  launch(merge_head, {grid, kWarp}, queue, attention, splitting);
+  launch(splitting.bound(attention) <= kWarp ? merge_head<kWarp> : merge_head<kMaxSplits>,
+         {grid, kWarp}, queue, attention, splitting);
 }
 
 }  // namespace abba::cuda

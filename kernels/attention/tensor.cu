@@ -11,7 +11,6 @@ namespace abba::cuda {
 namespace tensor_attention {
 
 constexpr int kDims = 64;
-constexpr int kMaxWarps = kMaxHeadDim / kDims;
 constexpr int kPages = 2;
 constexpr int kKeys = kPages * kPageSlots;
 constexpr int kScores = 4 * kPages;  // that a lane holds, all of head lane / 4
@@ -68,23 +67,57 @@ __device__ inline void add_values(Sums (&sums)[4], const uint4* values, float* w
   }
 }
 
-// Asks the L2 for the first keys and values of this block's run, on a guess at the position.
-__device__ inline void prefetch_run(const Attention& attention, Splitting splitting, int row,
+// What decides where a block's first keys are.
+struct Start {
+  int position;
+  int pages[kPages];
+
+  __device__ int first_key(const Attention& attention, Splitting splitting) const {
+    const Runs runs(attention, splitting, position);
+    return runs.base + blockIdx.x * runs.length;
+  }
+};
+
+// It may be stale, but its pages are the pool's. The L2 is asked for their keys and values.
+__device__ inline Start guess_start(const Attention& attention, Splitting splitting, int row,
                                     int kv_head) {
   const Pool& pool = attention.pool;
-  const Runs runs(attention, splitting, guessed_position(attention.batch, row));
-  const int key = runs.base + blockIdx.x * runs.length + lane_id();
-  if (key < runs.oldest || key >= runs.end) return;
-  const int page = guess(attention.batch.pages_of(row) + key / kPageSlots);
-  if (!pool.holds(page)) return;
+  Start start{guessed_position(attention.batch, row)};
+  const int first = start.first_key(attention, splitting);
+#pragma unroll
+  for (int i = 0; i < kPages; ++i) {
+    const int key = min(first + i * kPageSlots, start.position);
+    const int page = guess(attention.batch.pages_of(row) + key / kPageSlots);
+    start.pages[i] = pool.holds(page) ? page : 0;
+  }
+  if (first + lane_id() > start.position) return start;
+  const int page = lane_id() < kPageSlots ? start.pages[0] : start.pages[1];
   const uint16_t* line =
-      pool.key(page, attention.layer, key, kv_head) + threadIdx.x / kWarp * kDims;
+      pool.key(page, attention.layer, lane_id(), kv_head) + threadIdx.x / kWarp * kDims;
   prefetch_line(line);
   prefetch_line(line + pool.value_offset());
+  return start;
 }
 
-__global__ void __launch_bounds__(kMaxWarps* kWarp)
-    attend_groups(const __grid_constant__ Attention attention, Splitting splitting, bool ahead) {
+// Its loads do not depend on one another.
+__device__ inline bool is_right(const Start& start, const Attention& attention, Splitting splitting,
+                                int row) {
+  const Batch& batch = attention.batch;
+  const int first = start.first_key(attention, splitting);
+  bool right = batch.start[row / batch.tokens] == start.position - row % batch.tokens;
+#pragma unroll
+  for (int i = 0; i < kPages; ++i) {
+    const int key = min(first + i * kPageSlots, start.position);
+    right &= batch.pages_of(row)[key / kPageSlots] == start.pages[i];
+  }
+  return right;
+}
+
+// With kAhead, the first keys are loaded on a guess while that is checked, which saves two trips to
+// the L2. With kShort no run has more than two pages, and two blocks fit on an SM beside a chain's.
+template <bool kAhead, bool kShort>
+__global__ void __maxnreg__(kShort ? 112 : 160)
+    attend_groups(const __grid_constant__ Attention attention, Splitting splitting) {
   extern __shared__ float4 shares[];  // [side][warp][page][lane]
   const Pool& pool = attention.pool;
   const int group = attention.heads / pool.kv_heads;
@@ -96,7 +129,7 @@ __global__ void __launch_bounds__(kMaxWarps* kWarp)
   const int warps = blockDim.x / kWarp;
   const int warp = warp_id();
   release_next_kernel();
-  if (ahead) prefetch_run(attention, splitting, row, kv_head);
+  const Start guessed = kAhead ? guess_start(attention, splitting, row, kv_head) : Start{};
   await_previous_kernel();
 
   uint4 q[2];
@@ -107,19 +140,22 @@ __global__ void __launch_bounds__(kMaxWarps* kWarp)
   for (int i = 0; i < 2; ++i) {
     q[i] = load_16_bytes(attention.q + q_head * pool.head_dim + warp * kDims + dim_of(i));
   }
-  const Runs runs(attention, splitting, checked_position(attention.batch, row));
-  const int begin = runs.base + blockIdx.x * runs.length;
-  const int end = min(begin + runs.length, runs.end);
-  if (begin >= end) return;
-
-  const auto pages_at = [&](int first) {
-    Pages pages{{}, first, runs.oldest, end, pool.slot_elements()};
+  const auto slots_of = [&](int page) {
+    return pool.key(page, attention.layer, 0, kv_head) + warp * kDims;
+  };
+  // The first two pages of this block's run, without their slots.
+  const auto run_at = [&](int position) {
+    const Runs runs(attention, splitting, position);
+    const int begin = runs.base + blockIdx.x * runs.length;
+    return Pages{{}, begin, runs.oldest, min(begin + runs.length, runs.end), pool.slot_elements()};
+  };
+  const auto pages_at = [&](Pages pages, int first) {
+    pages.first = first;
 #pragma unroll
     for (int i = 0; i < kPages; ++i) {
       const int position = first + i * kPageSlots;
-      if (position >= end) continue;
-      const int page = checked_page(pool, attention.batch.pages_of(row), position);
-      pages.slots[i] = pool.key(page, attention.layer, 0, kv_head) + warp * kDims;
+      if (position >= pages.end) continue;
+      pages.slots[i] = slots_of(checked_page(pool, attention.batch.pages_of(row), position));
     }
     return pages;
   };
@@ -137,15 +173,27 @@ __global__ void __launch_bounds__(kMaxWarps* kWarp)
       values[i] = pages.load(i / 4, key_of(i), pool.value_offset() + lane_id() / 4 * kOctet);
     }
   };
-  Pages pages = pages_at(begin);
-  load_keys(pages);
-  load_values(pages);
+  Pages pages;
+  if constexpr (kAhead) {
+    pages = run_at(guessed.position);
+#pragma unroll
+    for (int i = 0; i < kPages; ++i) pages.slots[i] = slots_of(guessed.pages[i]);
+    load_keys(pages);
+    load_values(pages);
+  }
+  if (!kAhead || !is_right(guessed, attention, splitting, row)) {
+    pages = run_at(checked_position(attention.batch, row));
+    pages = pages_at(pages, pages.first);
+    load_keys(pages);
+    load_values(pages);
+  }
+  if (pages.first >= pages.end) return;
 
   float largest = -INFINITY;
   float total = 0;
   Sums sums[4];
-  for (int side = 0; pages.first < end; side ^= 1) {
-    const Pages next = pages_at(pages.first + kKeys);
+  for (int side = 0; pages.first < pages.end; side ^= 1) {
+    const Pages next = kShort ? pages : pages_at(pages, pages.first + kKeys);
     Sums dots[kKeys / 8];
 #pragma unroll
     for (int i = 0; i < kKeys / 4; ++i) {
@@ -153,7 +201,7 @@ __global__ void __launch_bounds__(kMaxWarps* kWarp)
       mma<Scalar::bf16>(dots[i / 2], first_half(q[i % 2]), {}, first_half(k));
       mma<Scalar::bf16>(dots[i / 2], second_half(q[i % 2]), {}, second_half(k));
     }
-    load_keys(next);
+    if (!kShort) load_keys(next);
     float4* exchange = shares + side * warps * kPages * kWarp + lane_id();
 #pragma unroll
     for (int i = 0; i < kPages; ++i) {
@@ -190,6 +238,7 @@ __global__ void __launch_bounds__(kMaxWarps* kWarp)
     }
 #pragma unroll
     for (int i = 0; i < kScores; i += 4) add_values(sums, values + i, scores + i);
+    if (kShort) break;
     load_values(next);
     pages = next;
   }
@@ -213,7 +262,8 @@ __global__ void __launch_bounds__(kMaxWarps* kWarp)
   }
 }
 
-void attend(const Attention& attention, Queue queue, int splits, bool ahead) {
+void attend(const Attention& attention, Queue queue, int splits,
+            void (*kernel)(Attention, Splitting)) {
   const Splitting splitting{splits, kKeys};
   const Pool& pool = attention.pool;
   check_runs(attention, splitting);
@@ -222,19 +272,27 @@ void attend(const Attention& attention, Queue queue, int splits, bool ahead) {
   const dim3 grid(splitting.bound(attention),
                   pool.kv_heads * ceil_div(attention.heads / pool.kv_heads, kMmaColumns),
                   attention.batch.rows());
-  launch(attend_groups, {grid, threads, 2 * kPages * threads * int64_t{sizeof(float4)}}, queue,
-         attention, splitting, ahead);
+  launch(kernel, {grid, threads, 2 * kPages * threads * int64_t{sizeof(float4)}}, queue, attention,
+         splitting);
   merge_runs(attention, splitting, queue);
 }
 
 }  // namespace tensor_attention
 
 void attention_tensor(const Attention& attention, Queue queue, int splits) {
-  tensor_attention::attend(attention, queue, splits, false);
+  using namespace tensor_attention;
+  attend(attention, queue, splits, attend_groups<false, false>);
 }
 
 void attention_tensor_ahead(const Attention& attention, Queue queue, int splits) {
-  tensor_attention::attend(attention, queue, splits, queue.overlap);
+  using namespace tensor_attention;
+  // A window's first page may begin before it.
+  const int64_t keys =
+      attention.window > 0
+          ? std::min<int64_t>(attention.batch.limit, int64_t{attention.window} + kPageSlots - 1)
+          : attention.batch.limit;
+  attend(attention, queue, splits,
+         keys <= int64_t{splits} * kKeys ? attend_groups<true, true> : attend_groups<true, false>);
 }
 
 }  // namespace abba::cuda

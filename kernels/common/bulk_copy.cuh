@@ -5,10 +5,29 @@
 
 #include <cstdint>
 
+#include "kernels/common/views.hpp"
+
 namespace abba::cuda {
 
 __device__ inline uint32_t shared_address(const void* pointer) {
   return static_cast<uint32_t>(__cvta_generic_to_shared(pointer));
+}
+
+// Weights are read once, so they are the first to leave the L2. Otherwise they would push out the
+// small kernels' code and tables.
+__device__ inline uint64_t evict_first() {
+  uint64_t policy;
+  asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
+  return policy;
+}
+
+// As __pipeline_memcpy_async(), for what is read once. In some kernels CUDA 13.0 assembles it with
+// an odd-numbered descriptor, which is an illegal instruction, so no default variant uses it.
+__device__ inline void copy_16_bytes_read_once(void* to, const void* from) {
+  asm volatile(
+      "cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2;" ::"r"(shared_address(to)),
+      "l"(from), "l"(evict_first())
+      : "memory");
 }
 
 #if __CUDA_ARCH__ >= 900
@@ -37,19 +56,17 @@ __device__ inline void expect_bytes(uint64_t* barrier, int bytes) {
       : "memory");
 }
 
-// The data is read once, so it is the first to leave the L2.
 __device__ inline void bulk_copy(void* to, const void* from, int bytes, uint64_t* barrier) {
-  uint64_t policy;
-  asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
   asm volatile(
       "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"
       " [%0], [%1], %2, [%3], %4;" ::"r"(shared_address(to)),
-      "l"(from), "r"(bytes), "r"(shared_address(barrier)), "l"(policy)
+      "l"(from), "r"(bytes), "r"(shared_address(barrier)), "l"(evict_first())
       : "memory");
 }
 
 __device__ inline void bulk_prefetch(const void* from, int bytes) {
-  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(from), "r"(bytes));
+  asm volatile("cp.async.bulk.prefetch.L2.global.L2::cache_hint [%0], %1, %2;" ::"l"(from),
+               "r"(bytes), "l"(evict_first()));
 }
 
 __device__ inline bool has_phase_ended(uint64_t* barrier, int phase) {
@@ -92,6 +109,14 @@ __device__ inline bool has_phase_ended(uint64_t*, int) {
 }
 
 #endif
+
+// Prefetches this block's piece number `round`, if the blocks take pieces of `bytes` in turn.
+__device__ inline void prefetch_share(const NextWeights& weights, int round, int bytes) {
+  const int64_t first = (int64_t{round} * gridDim.x + blockIdx.x) * bytes;
+  if (first + bytes <= weights.bytes) {
+    bulk_prefetch(static_cast<const char*>(weights.data) + first, bytes);
+  }
+}
 
 // A barrier that belongs to one thread, which asks for bytes; any thread may wait for them.
 __device__ inline void init_barrier(uint64_t* barrier) {

@@ -54,6 +54,14 @@ void launch(void (*kernel)(Parameters...), Geometry geometry, Queue queue,
   ABBA_CUDA(cudaLaunchKernelEx, &config, kernel, arguments...);
 }
 
+inline int current_multiprocessors() {
+  int index = 0;
+  int count = 0;
+  ABBA_CUDA(cudaGetDevice, &index);
+  ABBA_CUDA(cudaDeviceGetAttribute, &count, cudaDevAttrMultiProcessorCount, index);
+  return count;
+}
+
 // Blocks for a grid-stride loop over `items`.
 inline unsigned blocks_for(int64_t items, int threads) {
   return static_cast<unsigned>(std::clamp<int64_t>(ceil_div<int64_t>(items, threads), 1, 1 << 16));

@@ -10,6 +10,12 @@
 
 namespace abba {
 
+// Weights that the next GEMV reads, from their start. They are 16-byte aligned.
+struct NextWeights {
+  const void* data = nullptr;
+  int64_t bytes = 0;
+};
+
 // Where a kernel is launched. CPU kernels ignore it, and have finished when they return.
 struct Queue {
   void* stream = nullptr;  // a cudaStream_t
@@ -19,6 +25,8 @@ struct Queue {
   // Every kernel asks for the most shared memory that an SM has, at the cost of its L1. Then no SM
   // has to drain before the blocks of an overlapped kernel can join it.
   bool max_shared = false;
+  // Optional. A kernel may bring some of them into the L2 while the memory would stand idle.
+  NextWeights next = {};
 };
 
 // Rows of activations, `stride` elements apart, aligned to their element at least.

@@ -36,18 +36,11 @@ Stream make_stream() {
 
 class CudaDevice final : public Device {
  public:
-  CudaDevice(const cudaDeviceProp& properties, int architecture, bool under_mps)
-      : properties_(properties), architecture_(architecture), under_mps_(under_mps) {}
+  CudaDevice(const cudaDeviceProp& properties, const Capabilities& capabilities)
+      : properties_(properties), capabilities_(capabilities) {}
 
   std::string name() const override { return properties_.name; }
-  Capabilities capabilities() const override {
-    return {Backend::cuda,
-            architecture_,
-            properties_.multiProcessorCount,
-            static_cast<int>(properties_.sharedMemPerBlockOptin),
-            false,
-            under_mps_};
-  }
+  Capabilities capabilities() const override { return capabilities_; }
   Queue queue() const override { return {stream_.get()}; }
   int64_t free_bytes() const override {
     size_t free = 0;
@@ -95,8 +88,7 @@ class CudaDevice final : public Device {
 
  private:
   cudaDeviceProp properties_;
-  int architecture_;
-  bool under_mps_;
+  Capabilities capabilities_;
   Stream stream_ = make_stream();
   Event start_ = make_event();
   Event stop_ = make_event();
@@ -126,9 +118,22 @@ std::unique_ptr<Device> open_device(int index) {
   require(cudaFuncGetAttributes(&compiled, read_through) == cudaSuccess, name,
           "cannot run this build's kernels: it needs architecture " +
               std::to_string(properties.major * 10 + properties.minor));
-  int under_mps = 0;
-  ABBA_CUDA(cudaDeviceGetAttribute, &under_mps, cudaDevAttrMpsEnabled, index);
-  return std::make_unique<CudaDevice>(properties, compiled.ptxVersion, under_mps != 0);
+  const auto attribute = [&](cudaDeviceAttr which) {
+    int value = 0;
+    ABBA_CUDA(cudaDeviceGetAttribute, &value, which, index);
+    return value;
+  };
+  // The memory moves a bus's width on both edges of its clock.
+  const float memory_rate =
+      2.0F * attribute(cudaDevAttrMemoryClockRate) * properties.memoryBusWidth / 8;
+  const float cycles = 1.0F * attribute(cudaDevAttrClockRate) * properties.multiProcessorCount;
+  return std::make_unique<CudaDevice>(
+      properties, Capabilities{.backend = Backend::cuda,
+                               .architecture = compiled.ptxVersion,
+                               .multiprocessors = properties.multiProcessorCount,
+                               .shared_bytes = static_cast<int>(properties.sharedMemPerBlockOptin),
+                               .shared_with_others = attribute(cudaDevAttrMpsEnabled) != 0,
+                               .bytes_per_cycle = memory_rate / cycles});
 }
 
 }  // namespace abba::cuda

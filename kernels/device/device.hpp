@@ -23,6 +23,7 @@ struct Capabilities {
   int shared_bytes = 0;  // the most that one block may ask for
   bool avx512 = false;
   bool shared_with_others = false;  // as under MPS, where other processes' blocks may hold SMs
+  float bytes_per_cycle = 0;        // the memory's peak rate, for one SM at its peak clock
 };
 
 // The device stays usable after it.

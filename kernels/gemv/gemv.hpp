@@ -79,12 +79,19 @@ int64_t tiled_direct_shared_bytes(const Gemv& gemv, int tiles);
 int64_t tiled_bulk_shared_bytes(const Gemv& gemv, int tiles);
 int64_t tiled_ring_shared_bytes(const Gemv& gemv, int rounds);
 
+// The same bits for PQ2_0, with 8 rows of x held in registers, and `stages` (2 or 4) of each warp's
+// weights on their way.
+void tiled_resident(const Gemv& gemv, Queue queue, int stages);
+int64_t tiled_resident_shared_bytes(const Gemv& gemv, int multiprocessors, int stages);
+
 // Canonical weights but for PQ2_0 on the scalar cores, `strip` (2 or 4) rows a warp.
 void gemv_strips(const Gemv& gemv, Queue queue, int strip);
 
 // Canonical f16 or bf16 weights on the tensor cores, with x of the same type. `warps` (up to 16)
 // share a tile, and do not change the bits.
 void dense_tensor(const Gemv& gemv, Queue queue, int warps);
+// The same with 16 warps, and its last blocks prefetch `megabytes` of `queue.next`. It needs sm_90.
+void dense_tensor_ahead(const Gemv& gemv, Queue queue, int megabytes);
 int64_t dense_tensor_shared_bytes(const Gemv& gemv, int warps);
 
 }  // namespace cuda

@@ -49,6 +49,21 @@ struct Chunk {
   }
 };
 
+// This lane's part of a block of a row of x, or zeros past the last block.
+template <class Tile, int kLoads>
+__device__ void load_x_block(uint4 (&x)[kLoads], const Gemv& gemv, int row, int block) {
+  const auto* at = static_cast<const uint4*>(
+      offset(row_of(gemv.x, row), block * Tile::kWeights + lane_id() % 4 * kOctet).data);
+  const bool present = block < gemv.weights.cols / Tile::kWeights;
+  if (rows_are_aligned(gemv.x)) {
+#pragma unroll
+    for (int j = 0; j < kLoads; ++j) x[j] = present ? at[4 * j] : uint4{};
+  } else {
+#pragma unroll
+    for (int j = 0; j < kLoads; ++j) x[j] = load_narrow(at + 4 * j, present ? kOctet : 0);
+  }
+}
+
 // With one row of x the mma's columns are a chunk's blocks. A lane supplies x of block lane / 4,
 // and receives the sums of this block and the next.
 __device__ inline int lane_block() { return lane_id() % 4 * 2; }

@@ -29,20 +29,6 @@ struct Arrival {
   int phase;
 };
 
-template <class Tile, int kLoads>
-__device__ void load_block(uint4 (&x)[kLoads], const Gemv& gemv, int row, int block) {
-  const auto* at = static_cast<const uint4*>(
-      offset(row_of(gemv.x, row), block * Tile::kWeights + lane_id() % 4 * kOctet).data);
-  const bool present = block < gemv.weights.cols / Tile::kWeights;
-  if (rows_are_aligned(gemv.x)) {
-#pragma unroll
-    for (int j = 0; j < kLoads; ++j) x[j] = present ? at[4 * j] : uint4{};
-  } else {
-#pragma unroll
-    for (int j = 0; j < kLoads; ++j) x[j] = load_narrow(at + 4 * j, present ? kOctet : 0);
-  }
-}
-
 // The sums of x for this lane's two columns, which are `step` apart in the caller's group sums.
 template <class Tile>
 __device__ Sums x_sums_of(const Gemv& gemv, const typename Tile::X& x, int row, int block,
@@ -70,7 +56,7 @@ __device__ void chunk_of_one_row(const Gemv& gemv, const Chunk<Tile, kBulk> (&ti
   if constexpr (!kBulk) load_codes(0);
   await_previous_kernel();
   typename Tile::X x;
-  load_block<Tile>(x, gemv, 0, chunk * kChunk + lane_id() / 4);
+  load_x_block<Tile>(x, gemv, 0, chunk * kChunk + lane_id() / 4);
   const Sums x_sums = x_sums_of<Tile>(gemv, x, 0, chunk * kChunk + lane_block(), {0, 1});
   if constexpr (kBulk) await_phase(arrival.barrier, arrival.phase);
 
@@ -106,7 +92,7 @@ __device__ void chunk_of_many_rows(const Gemv& gemv, const Chunk<Tile, kBulk> (&
       float2 pairs[kSlots][2] = {};
 #pragma unroll
       for (int b = 0; b < 2; ++b) {
-        load_block<Tile>(x[b], gemv, lane_row(gemv, first_row, set), chunk * kChunk + first + b);
+        load_x_block<Tile>(x[b], gemv, lane_row(gemv, first_row, set), chunk * kChunk + first + b);
       }
 #pragma unroll
       for (int b = 0; b < 2; ++b) {

@@ -169,6 +169,9 @@ TEST(Cases, ReachEveryVariantOfTheRegistry) {
       for (const Capabilities device : {Capabilities{}, Capabilities{.avx512 = true},
                                         Capabilities{Backend::cuda, 90, 132, 227 << 10}}) {
         const std::vector<const Variant*> variants = variants_for(next.shape, device);
+#ifndef ABBA_HAS_CUDA
+        if (device.backend == Backend::cuda) continue;
+#endif
         EXPECT_FALSE(variants.empty()) << suite.name << ", " << next.note;
         reached.insert(variants.begin(), variants.end());
       }

@@ -69,7 +69,7 @@ TEST(Refusals, Gemv) {
   EXPECT_REFUSED("matrix.rows", call.weights.rows = 0);
   EXPECT_REFUSED("matrix.data", call.weights.data += 1);
   EXPECT_REFUSED("weights.order", call.weights.order = Order::block_major);
-  EXPECT_REFUSED("weights.encoding", call.weights.encoding = Encoding::tq1_0);
+  EXPECT_REFUSED("weights.encoding", call.weights.encoding = Encoding::q5_1);
   EXPECT_REFUSED("up", call.up.rows -= 1);
   EXPECT_REFUSED("rows", call.rows = kMaxRows + 1);
   EXPECT_REFUSED("x", call.x.stride = 8);
@@ -125,7 +125,7 @@ TEST(Refusals, GatedNorm) {
 TEST(Refusals, Embed) {
   using Operation = Embed;
   const Valid valid(embed_cases(), "many rows");
-  EXPECT_REFUSED("table.encoding", call.table.encoding = Encoding::tq1_0);
+  EXPECT_REFUSED("table.encoding", call.table.encoding = Encoding::q5_1);
   EXPECT_REFUSED("ids", call.ids = nullptr);
   EXPECT_REFUSED("y", call.y.stride -= 1);
 }
@@ -208,7 +208,7 @@ TEST(Refusals, Relayout) {
   using enum Order;
   EXPECT_THAT(relayout(Encoding::pq2_0, block_major, tiles, to.data()), refuses("order"));
   EXPECT_THAT(relayout(Encoding::pq2_0, canonical, tiles, from.data()), refuses("storage"));
-  EXPECT_THAT(relayout(Encoding::tq1_0, canonical, tiles, to.data()), refuses("matrix.order"));
+  EXPECT_THAT(relayout(Encoding::q5_1, canonical, tiles, to.data()), refuses("matrix.order"));
   EXPECT_THAT(relayout(Encoding::f16, canonical, block_major, to.data()), refuses("matrix.order"));
   EXPECT_THAT(relayout(Encoding::q4_k, canonical, block_major, to.data()), refuses("matrix.cols"));
 }

@@ -34,6 +34,10 @@ inline bool ring_fits(const Gemv& gemv, const Capabilities& device, int rounds) 
          tiled_ring_shared_bytes(gemv, rounds) < tiled_ring_shared_bytes(gemv, rounds + 1);
 }
 
+inline bool resident_fits(const Gemv& gemv, const Capabilities& device, int stages) {
+  return tiled_resident_shared_bytes(gemv, device.multiprocessors, stages) <= device.shared_bytes;
+}
+
 inline bool dense_tensor_fits(const Gemv& gemv, const Capabilities& device, int warps) {
   return gemv.x.type == scalar_of(gemv.weights.encoding) &&
          fits_any_batch(gemv, device, dense_tensor_shared_bytes, warps);

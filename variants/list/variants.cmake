@@ -121,6 +121,10 @@ abba_kernel(cuda Gemv chained_gemv CHAINED CODE run_chain run_polled_chain tiled
             SOURCES chain/chain.cu chain/polled/kernel.cu gemv/tiled.cu ${tiled}
             WHERE "gemv_chains(call, device)")
 abba_variant(tensor-chained tensor)
+abba_kernel(cuda Gemv tiled_resident SOURCES gemv/resident.cu KINDS ternary ORDER tiles
+            PARAMETER stages WHERE "resident_fits(call, device, value)")
+abba_variant(tensor-resident-2 tensor 2)
+abba_variant(tensor-resident-4 tensor 4)
 abba_kernel(cuda Gemv gemv_strips SOURCES gemv/strips.cu KINDS dense affine block PARAMETER strip)
 abba_variant(strip-2 scalar 2)
 abba_variant(strip-4 scalar 4)
@@ -130,7 +134,13 @@ abba_kernel(cuda Gemv dense_tensor SOURCES gemv/dense_tensor.cu KINDS dense
 abba_variant(tensor-warps-4 tensor 4)
 abba_variant(tensor-warps-8 tensor 8)
 abba_variant(tensor-warps-16 tensor 16)
+abba_kernel(cuda Gemv dense_tensor_ahead SOURCES gemv/dense_tensor.cu KINDS dense
+            FORMATS "format.block_bytes == 2" PARAMETER megabytes
+            WHERE "device.architecture >= 90 && dense_tensor_fits(call, device, 16)")
+abba_variant(tensor-ahead-8 tensor 8)
 abba_default(cuda Gemv tensor-chained tensor-bulk-1 tensor-bulk-2 tensor-1 WHERE "call.rows <= 1")
+abba_default(cuda Gemv tensor-resident-2
+             WHERE "call.rows > 1 && call.rows <= 8 && call.weights.cols >= 4096")
 # With many rows the traffic is in x, which more tiles a block share.
 abba_default(cuda Gemv tensor-2 tensor-1 tensor-warps-16 tensor-warps-8 strip-2)
 abba_plain(cuda Gemv full)

@@ -20,11 +20,11 @@ inline constexpr int kWarps = kMultipliers + kHelpers + 1;
 inline constexpr int kThreads = kWarps * kWarp;
 inline constexpr int kRegisters = 72;
 
-// Copies in flight. More would only queue in front of the polls.
-inline constexpr int kWindow = 12;
-// A multiplier may wait for a stage's phase only once the phase before has ended. It has used an
-// item that was requested after all those kWindow earlier had arrived, which proves that here.
-inline constexpr int kFewestStages = kMultipliers + kWindow;
+// Copies in flight, while earlier kernels run and afterwards. More would only queue in front of
+// those kernels' loads, and of the polls.
+inline constexpr int kFirstWindow = 6;
+inline constexpr int kLeastWindow = 12;
+inline constexpr int kMostWindow = 16;
 inline constexpr int kMostStages = 48;
 
 inline constexpr int kNoMailbox = -1;
@@ -83,6 +83,9 @@ struct ChainPlan {
   int ring_at;
   const void* x;  // the first link's
   Workspace* workspace;
+  NextWeights next;
+  int window;       // copies in flight
+  bool prefetches;  // into the L2, beyond the ring
   LinkPlan links[kMaxLinks];
 };
 

@@ -192,6 +192,8 @@ ABBA_PER_FORMAT void run_polled_chain(std::span<const Link> links, const Capabil
   using Tile = TileProduct<kEncoding>;
   polled::Plan plan = polled::plan_of<Tile>(links, device).value();
   plan.chain.workspace = reinterpret_cast<polled::Workspace*>(workspace);
+  plan.chain.next = queue.next;
+
   launch(polled::polled_gemvs<Tile>,
          {dim3(device.multiprocessors), polled::kThreads, plan.shared_bytes}, queue, plan.chain);
 }

@@ -17,6 +17,10 @@ namespace abba::cuda::polled {
 // Shared memory that is left for a token mixer's block, which runs while this one's ring fills.
 inline constexpr int kMixerBytes = 19 << 10;
 
+// About what an SM's multipliers take over a whole chain. Prefetching pays where the memory
+// supplies less, as an H100's does, and only gets in their way on an H200.
+inline constexpr float kMultipliedBytesPerCycle = 15;
+
 struct Plan {
   ChainPlan chain;
   int shared_bytes;
@@ -182,9 +186,14 @@ std::optional<Plan> plan_of(std::span<const Link> links, const Capabilities& dev
   }
   const int64_t fixed = lay_out<Tile>(chain);
   const int64_t stages = (device.shared_bytes - kMixerBytes - fixed) / kChunkBytes<Tile>;
-  if (stages < kFewestStages || !route(chain, links)) return std::nullopt;
+  if (stages < kMultipliers + kLeastWindow || !route(chain, links)) return std::nullopt;
   chain.ring_at = static_cast<int>(fixed);
   chain.stages = static_cast<int>(std::min(stages, int64_t{kMostStages}));
+  // A multiplier may wait for a stage's phase only once the phase before has ended. Its last item
+  // was requested after all those a window earlier had arrived, which proves that for such a
+  // window.
+  chain.window = std::min(chain.stages - kMultipliers, kMostWindow);
+  chain.prefetches = device.bytes_per_cycle < kMultipliedBytesPerCycle;
   return Plan{chain, chain.ring_at + chain.stages * kChunkBytes<Tile>};
 }
 

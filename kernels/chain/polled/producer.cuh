@@ -62,7 +62,7 @@ __device__ inline void request(const Item& item) {
 // needs only its own warp's, and goes out before the rest is done.
 template <class Tile>
 __device__ void prepare_block(const ChainPlan& chain, int warp, int count) {
-  static_assert(kWindow <= kWarps && kWarps % kMaxLinks == 0);
+  static_assert(kFirstWindow <= kWarps && kWarps % kMaxLinks == 0);
   for (int number = lane_id() * kWarps + warp; number < count; number += kThreads) {
     list_item<Tile>(chain, number);
   }
@@ -72,7 +72,7 @@ __device__ void prepare_block(const ChainPlan& chain, int warp, int count) {
       init_counting_barrier(&header().stages[stage].full, 1);
     }
     show_barriers_to_copies();
-    if (warp < min(kWindow, count)) request(item_at(warp));
+    if (warp < min(kFirstWindow, count)) request(item_at(warp));
 
     const LinkPlan& link = chain.links[warp % kMaxLinks];
     for (int i = warp / kMaxLinks; i < link.chunks; i += kWarps / kMaxLinks) {
@@ -87,26 +87,44 @@ __device__ void prepare_block(const ChainPlan& chain, int warp, int count) {
   __syncthreads();
 }
 
+// Whether the previous kernel has ended.
+__device__ inline bool has_started() {
+  return __all_sync(kAllLanes, has_phase_ended(&header().has_mailboxes, 0));
+}
+
 // While the ring is full, goes on asking the L2 for items before `end`, at about the memory's rate.
 // Returns the first that it has not asked for.
 __device__ inline int prefetch_while_full(const Item::Signals& awaited, int next, int end) {
   constexpr int kItems = 2;
   constexpr unsigned kCycles = 600;
+
   constexpr unsigned kNapNanoseconds = 100;
   const auto now = [] { return __shfl_sync(kAllLanes, static_cast<unsigned>(clock()), 0); };
   for (unsigned last = now(); next < end;) {
     if (__all_sync(kAllLanes, has_phase_ended(&stage_of(awaited).empty, awaited.phase - 1))) break;
-    if (now() - last < kCycles) {
+    const unsigned interval = has_started() ? kCycles : 2 * kCycles;
+    if (now() - last < interval) {
       __nanosleep(kNapNanoseconds);
       continue;
     }
     if (const int mine = next + lane_id(); mine < min(next + kItems, end)) {
       bulk_prefetch(item_at(mine).source, item_at(mine).bytes);
     }
-    last += kCycles;
+    last = now() - last > 2 * interval ? now() : last + interval;
     next = min(next + kItems, end);
   }
   return next;
+}
+
+// While the last items are multiplied, the memory can start on the next kernel's weights.
+__device__ inline void prefetch_next_weights(const NextWeights& next) {
+  constexpr int kRounds = 6;
+  constexpr int kRoundBytes = 8 << 10;
+  constexpr unsigned kRoundNanoseconds = 300;
+  for (int round = 0; round < kRounds; ++round) {
+    __nanosleep(kRoundNanoseconds);
+    prefetch_share(next, round, kRoundBytes);
+  }
 }
 
 // Several lanes request at once. One thread among busy multipliers gets too few turns to keep up.
@@ -120,19 +138,23 @@ __device__ inline void produce(const ChainPlan& chain, int count) {
     }
   }
   int prefetched = 0;
-  for (int first = kWindow; first < count; first += kBatch) {
+  for (int first = kFirstWindow; first < count; first += kBatch) {
     const int last = min(first + kBatch, count) - 1;
     const int number = min(first + lane_id(), last);
     const Item item = item_at(number);
-    const Item::Signals earlier = item_at(number - kWindow).signals;
+    const int window = has_started() ? chain.window : kFirstWindow;
+    const Item::Signals earlier = item_at(max(0, number - window)).signals;
     await_phase(&stage_of(earlier).full, earlier.phase);
-    prefetched =
-        prefetch_while_full(item.signals, max(prefetched, first), min(count, first + kLookahead));
+    if (chain.prefetches) {
+      prefetched =
+          prefetch_while_full(item.signals, max(prefetched, first), min(count, first + kLookahead));
+    }
     await_phase(&stage_of(item.signals).empty, item.signals.phase - 1);
     __syncwarp();
     if (first + lane_id() <= last) request(item);
     __syncwarp();
   }
+  if (chain.prefetches && lane_id() == 0) prefetch_next_weights(chain.next);
 }
 
 }  // namespace abba::cuda::polled
