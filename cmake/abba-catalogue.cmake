@@ -15,8 +15,9 @@
 #       CODE FUNCTION... what its fingerprint covers, if that is not FUNCTION
 #       IF_DEFINED MACRO where it is compiled at all
 #
-#   abba_variant(NAME CLASS [VALUE] [WHERE TEST])
-#     A variant of the last kernel, with its numerics class and its parameter's value.
+#   abba_variant(NAME CLASS [VALUE] [WHERE TEST] [SKIPPED_BY_DEFAULT])
+#     A variant of the last kernel, with its numerics class and its parameter's value. One that
+#     loses everywhere is SKIPPED_BY_DEFAULT: only a tune with --all-variants searches it.
 #
 #   abba_default(BACKEND CALL NAME... [WHERE TEST]), abba_plain(BACKEND CALL NAME...)
 #     The plan takes the first of these that applies, and failing those the first variant that does.
@@ -64,7 +65,7 @@ function(abba_formats_of_kernel)
 endfunction()
 
 function(abba_variant name class)
-  cmake_parse_arguments(V "" WHERE "" ${ARGN})
+  cmake_parse_arguments(V SKIPPED_BY_DEFAULT WHERE "" ${ARGN})
   set(value 0)
   set(arguments "std::get<${kernel_call}>(any), queue")
   if(kernel_PARAMETER)
@@ -80,11 +81,12 @@ function(abba_variant name class)
   list(TRANSFORM kernel_CODE PREPEND "${kernel_backend}::")
   list(JOIN kernel_CODE " " code)
   string(TOLOWER "${kernel_CHAINED}" chained)
+  string(TOLOWER "${V_SKIPPED_BY_DEFAULT}" skipped)
   abba_formats_of_kernel()
   abba_test_of(${kernel_call} ${kernel_WHERE} ${V_WHERE})
   set(text "\
     {\"${name}\", \"${class}\", \"${kernel_PARAMETER}\", ${value}, Backend::${kernel_backend},
-     Order::${kernel_ORDER}, ${chained}, \"${code}\",
+     Order::${kernel_ORDER}, ${chained}, ${skipped}, \"${code}\",
      ${reads},
      [](const Call& any, const Capabilities& device) {
        using namespace ${kernel_backend};

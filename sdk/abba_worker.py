@@ -76,7 +76,8 @@ class Worker:
 
 
 def site(name: str, variants: Iterable[str | Reply], default: str = "", **fields: Any) -> Reply:
-    """One of describe()'s sites. The default is the first variant, unless it is named."""
+    """One of describe()'s sites. The default is the first variant, unless it is named.
+    A tune searches a variant with "skipped_by_default": True only under --all-variants."""
     listed = [{"name": variant} if isinstance(variant, str) else variant for variant in variants]
     if not listed:
         raise ValueError(f"site {name} has no variants")

@@ -47,6 +47,7 @@ struct Variant {
   std::string numerics;  // Variants of one class promise the same bits.
   std::string fingerprint;
   Json parameters;
+  bool skipped_by_default = false;  // A tune searches it only with --all-variants.
 };
 
 struct Site {
@@ -205,6 +206,7 @@ void list_fields(Is<Cell> auto& x, auto io) {
 void list_fields(Is<Variant> auto& x, auto io) {
   io.required("name", x.name);
   io.optional("numerics", x.numerics, "fingerprint", x.fingerprint, "parameters", x.parameters);
+  io.optional("skipped_by_default", x.skipped_by_default);
 }
 void list_fields(Is<Site> auto& x, auto io) {
   io.required("name", x.name, "default", x.default_variant, "variants", x.variants);

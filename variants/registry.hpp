@@ -26,6 +26,8 @@ struct Variant {
   // Like signature_of(), `applies` reads no memory, and it ignores the order of the weights.
   std::function<bool(const Call&, const Capabilities&)> applies;
   std::function<void(const Call&, Queue)> run;
+
+  bool skipped_by_default = false;  // it loses everywhere, so a tune searches it only if asked
 };
 
 // A kernel that reads weights has a variant of the same name for each encoding.

@@ -66,6 +66,7 @@ tuner::TuneRequest request_of(const Arguments& arguments, const tuner::WorkerSou
           .bits = arguments.get<results::BitsPolicy>("bits"),
           .budget = rules.budget,
           .max_variants = arguments.maybe<int64_t>("max_variants"),
+          .all_variants = arguments.flag("all_variants"),
           .threshold = rules.threshold,
           .patience = rules.patience,
           .sampling = rules.sampling,
@@ -199,6 +200,7 @@ Command tune_command() {
       {"--pin", Type::kText, "SITE=VARIANT", "Hold a site at a variant; may be repeated", "", 0,
        Arity::kRepeated},
       {"--max-variants", Type::kCount, "N", "Try at most this many challengers"},
+      {"--all-variants", Type::kFlag, "", "Also try the variants that are skipped by default"},
       {"--resume", Type::kCount, "[RUN]",
        "Continue the newest unfinished tune with these options, or RUN", "", 1,
        Arity::kValueOptional}};

@@ -32,8 +32,8 @@ sdk::Site describe_site(const Site& site, const Capabilities& device) {
                       .shape = signature.shape,
                       .types = signature.types};
   for (const Variant* variant : variants_for(site.call, device)) {
-    described.variants.push_back(
-        {variant->name, variant->numerics, variant->fingerprint, variant->parameters});
+    described.variants.push_back({variant->name, variant->numerics, variant->fingerprint,
+                                  variant->parameters, variant->skipped_by_default});
   }
   return described;
 }

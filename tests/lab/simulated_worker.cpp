@@ -53,7 +53,7 @@ class SimulatedWorker final : public sdk::Worker {
           {site.name, site.variants.front().name, {}, "gemv", "8x8", "f32"});
       for (const Variant& variant : site.variants) {
         description.sites.back().variants.push_back(
-            {variant.name, variant.numerics, variant.fingerprint});
+            {variant.name, variant.numerics, variant.fingerprint, {}, variant.skipped_by_default});
       }
     }
     return description;

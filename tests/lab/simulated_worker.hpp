@@ -19,6 +19,7 @@ struct Variant {
   double isolated_seconds = 0;  // If set, what a profile shows in place of `seconds`.
   std::string idles;            // A site that it fuses away.
   std::string fingerprint = "1";
+  bool skipped_by_default = false;
 };
 
 struct Site {
@@ -58,8 +59,9 @@ struct Engine {
   uint64_t seed = 1;
 };
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Variant, name, seconds, numerics, flaw, true_numerics,
-                                   isolated_seconds, idles, fingerprint)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Variant, name, seconds, numerics, flaw,
+                                                true_numerics, isolated_seconds, idles, fingerprint,
+                                                skipped_by_default)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Site, name, variants)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Interaction, plan, seconds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Machine, noise, instance_bias, drift, outliers, second_instance,

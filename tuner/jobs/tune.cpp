@@ -34,6 +34,7 @@ class Tune {
       board_.site(site)[variant].trial.bits = start.bits();
       board_.site(site)[variant].trial.bit_exact = keeps_bits(start, site);
     }
+    if (!request_.all_variants) skip_marked_variants();
     // Profiling costs a restart, which a short budget cannot spare.
     const bool can_profile =
         !request_.budget || *request_.budget > 10 * target_.worker.start_up_seconds();
@@ -131,6 +132,27 @@ class Tune {
             std::count(request_.sites.begin(), request_.sites.end(), site) > 0);
   }
 
+  // They lose to the default's class, which is no help to a tune from another.
+  void skip_marked_variants() {
+    int64_t skipped = 0;
+    for (const sdk::Site& site : description_.sites) {
+      if (!in_scope(site.name)) continue;
+      const std::string& kept =
+          variant_named(site, checker_.baseline().plan.at(site.name)).numerics;
+      const bool from_another = kept != variant_named(site, site.default_variant).numerics;
+      for (const sdk::Variant& variant : site.variants) {
+        if (variant.skipped_by_default && variant.name != site.default_variant &&
+            !(from_another && variant.numerics == kept)) {
+          board_.skip(site.name, variant.name);
+        }
+      }
+      skipped += std::ssize(site.variants) - board_.count_searched(site);
+    }
+    if (skipped == 0) return;
+    host_.say(fmt::format("skipping variants that lose everywhere ({}); --all-variants tries them",
+                          skipped));
+  }
+
   std::string why_it_stands(const std::string& site, const std::string& variant) const {
     if (request_.pins.contains(site)) return "pinned";
     if (!in_scope(site)) return "outside --site";
@@ -224,7 +246,7 @@ class Tune {
       if (idle) {
         board_.mark_chosen(site.name, choice, "the site is idle in this plan");
       } else if (in_scope(site.name)) {
-        tuning.untried += std::ssize(site.variants) - std::ssize(entries);
+        tuning.untried += board_.count_searched(site) - std::ssize(entries);
         if (entries.size() == 1 && site.variants.size() > 1) {
           board_.mark_chosen(site.name, choice, "no challenger was tried");
         }

@@ -20,6 +20,7 @@ struct TuneRequest {
   results::BitsPolicy bits = results::BitsPolicy::kKeep;
   std::optional<double> budget;  // Seconds.
   std::optional<int64_t> max_variants;
+  bool all_variants = false;  // Also search those that the worker has skipped by default.
   double threshold = 0.002;
   double patience = 30;  // For spoiled blocks, in seconds.
   SamplingRules sampling;

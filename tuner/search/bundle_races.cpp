@@ -120,6 +120,7 @@ bool Search::try_bundles(bool all_kinds) {
     options.back().idle = incumbent_.inspection.idle_sites.contains(site);
     if (options.back().idle && activations_.contains(site) && !rules_.max_variants) {
       for (const sdk::Variant& variant : site_named(target_.worker.description(), site).variants) {
+        if (board_.is_skipped(site, variant.name)) continue;
         options.back().activated.push_back(with(activations_.at(site), {{site, variant.name}}));
       }
     }

@@ -200,6 +200,7 @@ void FinalComparisons::try_idle_site(const sdk::Site& site, const Candidate& cho
   std::vector<std::string> sound{against};
   for (const sdk::Variant& variant : site.variants) {
     if (deadline.passed() || board.site(site.name).contains(variant.name)) continue;
+    if (board.is_skipped(site.name, variant.name)) continue;
     const Candidate candidate =
         checker.examine(with(base.plan, {{site.name, variant.name}}), base.bits());
     Comparison comparison({target, base.plan, against}, {target, candidate.plan, variant.name},

@@ -1,10 +1,25 @@
 #include "tuner/search/scoreboard.hpp"
 
+#include <algorithm>
+
 namespace abba::tuner {
 
 bool Scoreboard::Entry::faulty() const {
   return trial.status == Status::kWrong || trial.status == Status::kCrashed ||
          trial.status == Status::kTimedOut;
+}
+
+bool Scoreboard::is_skipped(const std::string& site, const std::string& variant) const {
+  const auto lists = [&](const auto& by_site) {
+    return by_site.contains(site) && by_site.at(site).contains(variant);
+  };
+  return lists(skipped_) && !lists(sites_);
+}
+
+int64_t Scoreboard::count_searched(const sdk::Site& site) const {
+  return std::ranges::count_if(site.variants, [&](const sdk::Variant& variant) {
+    return !is_skipped(site.name, variant.name);
+  });
 }
 
 void Scoreboard::mark_chosen(const std::string& site, const std::string& variant,

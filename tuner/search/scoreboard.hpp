@@ -22,6 +22,12 @@ class Scoreboard {
 
   Entries& site(const std::string& name) { return sites_[name]; }
 
+  void skip(const std::string& site, const std::string& variant) { skipped_[site].insert(variant); }
+  // Whether the search leaves it out. It never leaves out a variant that has been in its plan.
+  bool is_skipped(const std::string& site, const std::string& variant) const;
+  // How many of a site's variants it does not leave out.
+  int64_t count_searched(const sdk::Site& site) const;
+
   // Makes `variant` the site's chosen one, with the record that it has.
   void mark_chosen(const std::string& site, const std::string& variant, const std::string& reason);
   // Writes a site's trials to the database.
@@ -30,6 +36,7 @@ class Scoreboard {
  private:
   results::CellLog& log_;
   std::map<std::string, Entries> sites_;
+  std::map<std::string, std::set<std::string>> skipped_;
 };
 
 // The trial of a comparison's arm B, before anything is chosen.

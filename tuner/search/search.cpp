@@ -21,10 +21,11 @@ constexpr double kFamilyAlpha = 0.05;
 
 constexpr double kClearLead = 3;  // Standard errors.
 
-int64_t challengers_in(const sdk::Description& description, const SearchRules& rules) {
+int64_t challengers_in(const sdk::Description& description, const SearchRules& rules,
+                       const Scoreboard& board) {
   int64_t challengers = 0;
   for (const auto& [site, share] : rules.sites) {
-    challengers += std::ssize(site_named(description, site).variants) - 1;
+    challengers += board.count_searched(site_named(description, site)) - 1;
   }
   return std::min(challengers, rules.max_variants.value_or(challengers));
 }
@@ -48,7 +49,7 @@ Search::Search(Target& target, PlanChecker& checker, Scoreboard& board, SearchRu
       rules_(std::move(rules)),
       incumbent_(std::move(start)),
       deadline_(deadline),
-      challengers_(challengers_in(target.worker.description(), rules_)),
+      challengers_(challengers_in(target.worker.description(), rules_, board)),
       alpha_(alpha_for(challengers_)) {}
 
 Ending Search::run() {

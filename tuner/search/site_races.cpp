@@ -31,6 +31,7 @@ std::optional<Search::Challenger> Search::screen_one(const std::string& site,
   const bool known = past != entries.end();
   const bool revisit = known && past->second.trial.speedup;
   if (known && (past->second.faulty() || (revisit && !past->second.allowed))) return std::nullopt;
+  if (board_.is_skipped(site, variant)) return std::nullopt;
   if (!known) ++variants_tried_;
 
   const Plan plan = with(incumbent_.plan, {{site, variant}});
@@ -61,6 +62,10 @@ std::vector<Search::Challenger> Search::screen(const sdk::Site& site) {
   const Scoreboard::Entries& entries = board_.site(site.name);
   for (size_t i = 0; i < site.variants.size(); ++i) {
     if (i != seen.front().variant && entries.contains(site.variants[i].name)) known.push_back(i);
+  }
+  // To the strategy, a skipped variant is one that may not be chosen.
+  for (size_t i = 0; i < site.variants.size(); ++i) {
+    if (board_.is_skipped(site.name, site.variants[i].name)) known.push_back(i);
   }
   // The variants of earlier passes come first: they cost none of max_variants, and inform the rest.
   std::unique_ptr<Strategy> strategy;
@@ -153,7 +158,8 @@ bool Search::passes_second_check(Challenger& challenger) {
 }
 
 void Search::race_site(const sdk::Site& site, std::optional<double> share) {
-  if (incumbent_.inspection.idle_sites.contains(site.name) || site.variants.size() < 2) return;
+  if (incumbent_.inspection.idle_sites.contains(site.name) || board_.count_searched(site) < 2)
+    return;
   target_.worker.host().say(
       fmt::format("{}: against {}{}", site.name, incumbent_.plan.at(site.name),
                   share ? fmt::format(" ({:.1f}% of a step)", 100 * *share) : ""));

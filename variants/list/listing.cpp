@@ -31,7 +31,8 @@ Variant variant_of(const Listing& listing, std::optional<Encoding> encoding) {
                   .numerics = std::string(listing.numerics),
                   .order = listing.order,
                   .chained = listing.chained,
-                  .run = listing.run};
+                  .run = listing.run,
+                  .skipped_by_default = listing.skipped_by_default};
   if (!listing.parameter.empty()) variant.parameters.emplace(listing.parameter, listing.value);
   variant.fingerprint = fingerprint_of(encoding ? code_for(listing.code, *encoding) : listing.code,
                                        listing.name, variant.parameters);

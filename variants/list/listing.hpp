@@ -16,6 +16,7 @@ struct Listing {
   Backend backend;
   Order order;
   bool chained;
+  bool skipped_by_default;
   std::string_view code;             // the kernel's functions, with spaces between
   bool (*reads)(const Descriptor&);  // null if the call has no weights
   bool (*applies)(const Call&, const Capabilities&);
