@@ -22,6 +22,10 @@
 #   abba_default(BACKEND CALL NAME... [WHERE TEST]), abba_plain(BACKEND CALL NAME...)
 #     The plan takes the first of these that applies, and failing those the first variant that does.
 #     A production build holds the defaults as its fallbacks.
+#
+#   abba_former_default(BACKEND CALL NAME...)
+#     What a default was before it moved to another numerics class. Where none of these applies,
+#     the default has not moved.
 
 function(abba_call call)
   set(operations_of_${call} ${ARGN} PARENT_SCOPE)
@@ -135,6 +139,10 @@ macro(abba_default)
   abba_prefer(default ${ARGN})
 endmacro()
 
+macro(abba_former_default)
+  abba_prefer(former ${ARGN})
+endmacro()
+
 macro(abba_plain)
   abba_prefer(plain ${ARGN})
 endmacro()
@@ -154,13 +162,13 @@ function(abba_table_wants table id)
   endforeach()
 endfunction()
 
-# Writes catalogue.cpp, default.inc and plain.inc into `folder`; none is touched unless its text
-# changes. `variants` is the folder with list/. Given a table's header, the catalogue has only what
-# that needs. Sets abba_used_sources and abba_unused_sources to the files of kernels/ that hold some
-# of it, and none.
+# Writes catalogue.cpp, default.inc, former.inc and plain.inc into `folder`; none is touched unless
+# its text changes. `variants` is the folder with list/. Given a table's header, the catalogue has
+# only what that needs. Sets abba_used_sources and abba_unused_sources to the files of kernels/ that
+# hold some of it, and none.
 function(abba_write_catalogue variants folder table)
   foreach(variable IN ITEMS listed default_variants default_text plain_variants plain_text
-                            listings used unused)
+                            former_variants former_text listings used unused)
     set(${variable} "")
   endforeach()
   include("${variants}/list/variants.cmake")
@@ -181,6 +189,7 @@ function(abba_write_catalogue variants folder table)
   set(abba_unused_sources "${unused}" PARENT_SCOPE)
 
   file(CONFIGURE OUTPUT "${folder}/default.inc" CONTENT "@default_text@" @ONLY)
+  file(CONFIGURE OUTPUT "${folder}/former.inc" CONTENT "@former_text@" @ONLY)
   file(CONFIGURE OUTPUT "${folder}/plain.inc" CONTENT "@plain_text@" @ONLY)
   file(CONFIGURE OUTPUT "${folder}/catalogue.cpp" @ONLY CONTENT [[
 // Written from variants/list/variants.cmake. Do not edit.

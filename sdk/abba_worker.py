@@ -13,6 +13,8 @@ from collections.abc import Iterable
 from typing import Any
 
 PROTOCOL = 1
+# The named plan that holds the old default of a worker whose default has changed numerics class.
+FORMER_DEFAULT = "former-default"
 
 Cell = dict[str, Any]
 Plan = dict[str, str]  # Site to variant.

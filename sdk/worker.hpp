@@ -23,6 +23,8 @@
 namespace abba::sdk {
 
 inline constexpr int kProtocol = 1;
+// The named plan that holds the old default of a worker whose default has changed numerics class.
+inline constexpr const char* kFormerDefault = "former-default";
 
 using Json = nlohmann::json;
 using Handle = int64_t;

@@ -30,7 +30,7 @@ abba_unit(abba_tuner command_search
   search/command_confirmation.cpp search/command_search.cpp search/single_runs.cpp)
 abba_unit(abba_tuner jobs
   jobs/calibrate.cpp jobs/compare.cpp jobs/compare_one_cell.cpp jobs/job.cpp jobs/profile.cpp jobs/single_jobs.cpp
-  jobs/site_changes.cpp jobs/table_check.cpp jobs/tune.cpp
+  jobs/site_changes.cpp jobs/table_check.cpp jobs/tune.cpp jobs/tune_baseline.cpp
   jobs/command_figures.cpp jobs/doctor/doctor.cpp jobs/doctor/protocol_check.cpp
   jobs/engines.cpp jobs/bisect/bisect.cpp jobs/bisect/commit_builds.cpp
   jobs/bisect/culprit_search.cpp

@@ -12,17 +12,22 @@ struct Preference {
   bool (*suits)(const Call&);
 };
 
-// The build writes both from list/variants.cmake.
+// The build writes these from list/variants.cmake.
 constexpr Preference kDefaults[] = {
 #include "default.inc"
+};
+constexpr Preference kFormerDefaults[] = {
+#include "former.inc"
 };
 constexpr Preference kPlain[] = {
 #include "plain.inc"
 };
 
-// The first of `preferences` that applies; failing that, the first variant that does.
+// The first of `preferences` that applies; failing that, `otherwise`, or the first variant that
+// does.
 const Variant& preferred(const Call& call, const Capabilities& device,
-                         std::span<const Preference> preferences) {
+                         std::span<const Preference> preferences,
+                         const Variant* otherwise = nullptr) {
   const std::vector<const Variant*> variants = variants_for(call, device);
   if (variants.empty()) refuse(signature_of(call).operation, "has no variant for this call");
   for (const Preference& preference : preferences) {
@@ -31,7 +36,7 @@ const Variant& preferred(const Call& call, const Capabilities& device,
       if (variant->name == preference.name) return *variant;
     }
   }
-  return *variants.front();
+  return otherwise != nullptr ? *otherwise : *variants.front();
 }
 
 }  // namespace
@@ -51,6 +56,10 @@ std::vector<const Variant*> variants_for(const Call& call, const Capabilities& d
 
 const Variant& default_variant(const Call& call, const Capabilities& device) {
   return preferred(call, device, kDefaults);
+}
+
+const Variant& former_default_variant(const Call& call, const Capabilities& device) {
+  return preferred(call, device, kFormerDefaults, &default_variant(call, device));
 }
 
 const Variant& plain_variant(const Call& call, const Capabilities& device) {

@@ -36,9 +36,11 @@ std::span<const Variant> all_variants();
 // The variants that can run `call` on a device. There is at least one for any valid call.
 std::vector<const Variant*> variants_for(const Call& call, const Capabilities& device);
 
-// Our best guess without tuning. Its numerics class does not depend on the number of rows, and is
-// the same in every release: `--bits keep` holds users' pins and tables to it.
+// Our best guess without tuning. Its numerics class does not depend on the number of rows.
 const Variant& default_variant(const Call& call, const Capabilities& device);
+
+// The first release's default, where today's is in another class; elsewhere, today's.
+const Variant& former_default_variant(const Call& call, const Capabilities& device);
 
 // The straightforward design, kept as a yardstick.
 const Variant& plain_variant(const Call& call, const Capabilities& device);

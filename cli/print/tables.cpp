@@ -18,8 +18,8 @@ void print_checked(const tuner::CheckedCell& checked) {
   for (const tuner::TableProblem& problem : checked.problems) print_line("  " + problem.message);
   for (const std::string& site : checked.fallbacks) print_line("  " + site + " has no entry");
   if (const auto& measured = checked.measured) {
-    print_line(fmt::format("  run {}: {} against the default, {}", measured->run,
-                           speedup(measured->speedup), text(measured->verdict)));
+    print_line(fmt::format("  run {}: {} against the {} plan, {}", measured->run,
+                           speedup(measured->speedup), checked.baseline, text(measured->verdict)));
     if (!measured->message.empty()) print_line("  " + measured->message);
   }
 }

@@ -76,9 +76,11 @@ Workload::Workload(std::shared_ptr<LoadedModel> loaded, const Cell& cell)
           .workload = identity_of(model()), .seeded = model().seeded, .repeatable_decode = true} {
   const Capabilities capabilities = device().capabilities();
   Plan& plain = description_.plans["plain"];
+  Plan& former = description_.plans[sdk::kFormerDefault];
   for (const Site& site : sites_) {
     description_.sites.push_back(describe_site(site, capabilities));
     plain[site.name] = plain_variant(site.call, capabilities).name;
+    former[site.name] = former_default_variant(site.call, capabilities).name;
   }
   for (const StepSite& site : step_sites_of(model(), capabilities)) {
     description_.sites.push_back(describe_site(site));

@@ -54,7 +54,8 @@ std::string best_of(const Class& wanted, const Member& member, const Members& me
   return found == candidates.end() ? "" : *found;
 }
 
-// The class that all tunes chose; failing that, the default's; failing that, any that was chosen.
+// The class that all tunes chose; failing that, the former default's where a tune kept its bits, or
+// the default's; failing that, any that was chosen.
 Class common_class(const Members& members, const std::string& site) {
   std::vector<Class> chosen;
   for (const Member& member : members) {
@@ -63,6 +64,12 @@ Class common_class(const Members& members, const std::string& site) {
   std::vector<Class> candidates;
   if (!chosen.empty() && std::ranges::count(chosen, chosen[0]) == std::ssize(chosen)) {
     candidates.push_back(chosen[0]);
+  }
+  for (const Member& member : members) {
+    const Evidence& evidence = member.cell.evidence;
+    if (evidence.baseline == sdk::kFormerDefault && evidence.bits_policy == BitsPolicy::kKeep) {
+      candidates.push_back(member.class_of(member.choice));
+    }
   }
   for (const Member& member : members) {
     if (!member.site.offers.contains(member.site.default_variant)) continue;

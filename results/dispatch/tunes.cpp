@@ -48,7 +48,9 @@ void warn_of_an_experiment(const TableTune& tune, std::vector<std::string>& warn
   if (tune.has_rivals) {
     doubts.emplace_back("replaces tunes whose cells differ only in the worker's own keys");
   }
-  if (tune.baseline != "default") doubts.push_back("had the baseline " + tune.baseline);
+  if (tune.baseline != "default" && tune.baseline != sdk::kFormerDefault) {
+    doubts.push_back("had the baseline " + tune.baseline);
+  }
   const Speedup speedup = tune.speedup.value_or(Speedup());
   if ((speedup.bounded() ? speedup.high : speedup.estimate) < 1) {
     doubts.emplace_back("was slower than its baseline");

@@ -290,6 +290,23 @@ void CellLog::add_benchmarks(std::span<const Benchmark> benchmarks) {
   });
 }
 
+sdk::Plan last_baseline_of(Database& database, int64_t cell_id) {
+  const Json found = database.query(R"sql(
+      SELECT p.variants FROM cells this
+      JOIN cells c USING (model, device)
+      JOIN tunings t ON t.cell_id = c.id AND t.baseline IN ('default', ?2)
+      JOIN runs r ON r.id = c.run_id AND r.state = 'complete'
+      JOIN comparisons m ON m.id = t.comparison_id
+      JOIN plans p ON p.id = m.plan_a
+      WHERE this.id = ?1
+      ORDER BY EXISTS (SELECT 1 FROM choices WHERE cell_id = c.id AND pinned),
+               (c.phase, c.batch, c.context, c.sampling)
+                 IS NOT (this.phase, this.batch, this.context, this.sampling),
+               r.finished DESC, r.id DESC LIMIT 1)sql",
+                                    {cell_id, sdk::kFormerDefault});
+  return found.empty() ? sdk::Plan() : found[0]["variants"].get<sdk::Plan>();
+}
+
 std::optional<int64_t> cell_of_run(Database& database, int64_t run) {
   return maybe<int64_t>(
       database.query("SELECT min(id) AS id FROM cells WHERE run_id = ?", {run})[0]["id"]);

@@ -5,6 +5,10 @@
 
 namespace abba::results {
 
+// The default or former default that the last tune of this cell was stated against; failing that,
+// of its model on its device. A tune with pins may be an experiment, and counts last.
+sdk::Plan last_baseline_of(Database& database, int64_t cell_id);
+
 // Writes what a run learns about one cell on one worker.
 class CellLog {
  public:
@@ -22,6 +26,7 @@ class CellLog {
   // Each site's newest tuned choice for this cell, device, driver and thread count, unless its
   // fingerprint or shape has changed since.
   sdk::Plan stored_choices();
+  sdk::Plan last_baseline() { return last_baseline_of(database(), id_); }
 
   // Seconds a step by site and variant, from the profiles so far. Empty where it was not timed.
   std::map<std::pair<std::string, std::string>, std::optional<double>> profiled();

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "results/store/cell_log.hpp"
 #include "results/store/night_findings.hpp"
 #include "results/store/select.hpp"
 
@@ -157,6 +158,12 @@ std::optional<PastTune> NightLog::last_judged_tune(const NightCell& cell) {
     if (tune.judged || base == nullptr || !base->can_be_rebuilt()) base = &tune;
   }
   return with_plan(database_, base);
+}
+
+sdk::Plan NightLog::last_baseline(const NightCell& cell) {
+  const std::optional<PastTune> last = past_tune(cell);
+  const std::optional<int64_t> tuned = last ? cell_of_run(database_, last->run) : std::nullopt;
+  return tuned ? last_baseline_of(database_, *tuned) : sdk::Plan();
 }
 
 sdk::Plan NightLog::reference_plan(const NightCell& cell) {

@@ -97,6 +97,8 @@ class NightLog {
   // The cell's tune on the last night that got a verdict, or needed none. A night that got none
   // cannot stand in for its base, or what it lost would never be found.
   std::optional<PastTune> last_judged_tune(const NightCell& cell);
+  // last_baseline_of() the cell of the last night that tuned it; empty if none has.
+  sdk::Plan last_baseline(const NightCell& cell);
   // What the same reference ran when it was last measured on this cell; empty if it never was.
   sdk::Plan reference_plan(const NightCell& cell);
 

@@ -1,5 +1,5 @@
-abba_test(dispatch_tests UNIT commands_test.cpp skipped_test.cpp tables_test.cpp
-  PRIVATE abba_lab_support)
+abba_test(dispatch_tests UNIT commands_test.cpp former_default_test.cpp skipped_test.cpp
+  tables_test.cpp PRIVATE abba_lab_support)
 target_compile_definitions(dispatch_tests PRIVATE
   ABBA_TABLE_1="${CMAKE_CURRENT_SOURCE_DIR}/fixtures/table-1.json")
 add_dependencies(dispatch_tests abba abba-simulator)

@@ -51,6 +51,33 @@ TEST(Production, EveryDefaultIsAListedFallback) {
   }
 }
 
+#ifdef __x86_64__
+TEST(Production, OnlyTheTernaryDefaultWithoutAvx512HasMovedAndATableKeepsItsClass) {
+  const auto cpu = open_device("cpu");
+  int moved = 0;
+  for (const char* preset : {"bonsai-mini", "gemma4-mini"}) {
+    for (const decode::Site& site : sites_of(*cpu, decode::load_model(preset), {.context = 1})) {
+      const Capabilities wide{.avx512 = true};
+      EXPECT_EQ(&former_default_variant(site.call, wide), &default_variant(site.call, wide));
+      const Variant& former = former_default_variant(site.call, {});
+      if (signature_of(site.call).operation != "ternary_gemv") {
+        EXPECT_EQ(&former, &default_variant(site.call, {}));
+        continue;
+      }
+      ++moved;
+      EXPECT_EQ(default_variant(site.call, wide).name, "lookup-4");
+      EXPECT_EQ(default_variant(site.call, {}).numerics, "digits");
+      EXPECT_EQ(former.name, "full");
+      const table::Key key{"cpu", "model", "decode", "greedy", site.name};
+      const table::Entry fallback{
+          .key = key, .variant = "full", .numerics = "simd", .is_fallback = true};
+      EXPECT_EQ(choose_variant({&fallback, 1}, key, 1, 1, site.call, {}).variant, &former);
+    }
+  }
+  EXPECT_GT(moved, 0);
+}
+#endif
+
 TEST(Fingerprints, DifferBetweenEncodingsAndBetweenTheKernelsOfAFile) {
   std::set<std::string> seen;
   for (const Variant& variant : all_variants()) {

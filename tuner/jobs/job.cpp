@@ -1,14 +1,12 @@
 #include "tuner/jobs/job.hpp"
 
-#include "tuner/space/plans.hpp"
-
 namespace abba::tuner {
 
-Plan runnable_plan(RestartableWorker& worker, const std::string& name_or_file) {
+ResolvedPlan resolve_and_run(RestartableWorker& worker, const std::string& name_or_file) {
   ResolvedPlan resolved = resolve_plan(name_or_file, worker.description(), worker.cell());
   if (!resolved.warning.empty()) worker.host().say(name_or_file + ": " + resolved.warning);
   RestartableWorker::Instance(worker, resolved.plan).run();
-  return std::move(resolved.plan);
+  return resolved;
 }
 
 void record_run(Host& host, results::RunLog& log, double started,

@@ -32,8 +32,9 @@ CheckedCell cell_of(const Entry& entry, const Json& row) {
                {"context", entry.tuned_context}});
   CheckedCell checked{std::string(key.device), std::string(key.model), cell.get<sdk::Cell>(),
                       evidence["bits_policy"].get<BitsPolicy>()};
+  if (evidence["baseline"] == sdk::kFormerDefault) checked.baseline = sdk::kFormerDefault;
   // The tune kept the bits of another baseline, which need not be the default's.
-  if (checked.bits_policy == BitsPolicy::kKeep && evidence["baseline"] != "default") {
+  if (checked.bits_policy == BitsPolicy::kKeep && evidence["baseline"] != checked.baseline) {
     checked.bits_policy = BitsPolicy::kIgnore;
   }
   if (evidence["checked"] == true && evidence["bits"].is_string()) {
@@ -96,11 +97,27 @@ std::optional<TableProblem> problem_of(const Entry& entry, const sdk::Descriptio
   return std::nullopt;
 }
 
+// A table that kept the bits of "default" before the default moved is in the former one's class.
+void follow_the_default(TunedAt& tuned, const sdk::Description& description) {
+  CheckedCell& cell = tuned.cell;
+  Plan choices;
+  for (const Entry* entry : tuned.entries) {
+    if (!entry->is_fallback) choices.emplace(entry->key.site, entry->variant);
+  }
+  if (cell.bits_policy == BitsPolicy::kKeep && has_former_class(description, choices) == true) {
+    cell.baseline = sdk::kFormerDefault;
+  } else if (cell.baseline != "default" && !description.plans.contains(cell.baseline)) {
+    cell.baseline = "default";
+    cell.bits_policy = BitsPolicy::kIgnore;
+  }
+}
+
 // A fallback need not be offered in every cell, so it is sound if any one has it unchanged.
 class TableFindings {
  public:
   void examine(TunedAt& tuned, const sdk::Description& description) {
     tuned.cell.checked = true;
+    follow_the_default(tuned, description);
     std::set<std::string_view> covered, blamed;
     for (const Entry* entry : tuned.entries) {
       const auto problem = problem_of(*entry, description);
@@ -133,6 +150,7 @@ class TableFindings {
 GateOutcome measure_cell(Host& host, results::Database& database, CompareRequest request,
                          CheckedCell& cell) {
   request.cell = cell.cell;
+  request.plan_a = cell.baseline;
   request.bits = cell.bits_policy;
   bool other_bits = false;
   request.review_bits = [&](const std::string& bits) -> std::optional<results::Objection> {
@@ -145,7 +163,7 @@ GateOutcome measure_cell(Host& host, results::Database& database, CompareRequest
   };
   CompareOutcome outcome = compare(host, database, request);
   if (outcome.gate != Gate::kPassed && !other_bits) {
-    outcome.why += " (A is the default plan, and B the table)";
+    outcome.why += fmt::format(" (A is the {} plan, and B the table)", cell.baseline);
   }
   const auto& compared = std::get<results::CompareReport>(outcome.report.details);
   cell.measured = {outcome.report.run, compared.verdict, compared.speedup, compared.bit_exact,

@@ -19,7 +19,7 @@ NLOHMANN_JSON_SERIALIZE_ENUM(TableProblem::Kind,
                               {TableProblem::Kind::kGone, "gone"},
                               {TableProblem::Kind::kNoFingerprint, "no-fingerprint"}})
 
-// The table against the default plan, at one cell.
+// The table against a cell's baseline.
 struct TableMeasurement {
   int64_t run = 0;
   std::optional<results::Status> verdict;
@@ -34,7 +34,8 @@ struct TableMeasurement {
 struct CheckedCell {
   std::string device, model;
   sdk::Cell cell;
-  results::BitsPolicy bits_policy = results::BitsPolicy::kKeep;  // Against the default plan.
+  results::BitsPolicy bits_policy = results::BitsPolicy::kKeep;  // Against the baseline.
+  std::string baseline = "default";  // Or the former default, if the tune was made under that.
   std::optional<std::string> tuned_bits;
   bool checked = false;  // If not, the worker has another device, or was given another model.
   std::vector<TableProblem> problems;
@@ -57,7 +58,7 @@ struct TableCheck : GateOutcome {
 TableCheck check_table(Host& host, const WorkerSource& worker, const sdk::Json& table,
                        const std::string& model);
 
-// Compares the table, which is request.plan_b, with the default plan at each cell that was checked.
+// Compares the table, which is request.plan_b, with the baseline of each cell that was checked.
 // They share the budget. The gate also fails if the bits are not those that the tune recorded.
 void measure_table(Host& host, results::Database& database, CompareRequest request,
                    TableCheck& check);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "tuner/jobs/job.hpp"
+#include "tuner/jobs/tune_baseline.hpp"
 #include "tuner/measure/plan_profile.hpp"
 #include "tuner/search/command_search.hpp"
 #include "tuner/search/final_comparisons.hpp"
@@ -18,17 +19,18 @@ constexpr double kSearchShareOfBudget = 0.7;
 
 class Tune {
  public:
-  Tune(const TuneRequest& request, Target& target, const Plan& baseline, double started)
+  Tune(const TuneRequest& request, Target& target, TunePlans plans, double started)
       : request_(request),
+        plans_(std::move(plans)),
         target_(target),
         description_(target.worker.description()),
         host_(target.worker.host()),
         started_(started),
-        checker_(target, baseline, request.bits),
+        checker_(target, plans_.baseline, request.bits),
         board_(target.log) {}
 
-  void run(const std::optional<Plan>& given_start) {
-    const Candidate start = starting_point(given_start);
+  void run() {
+    const Candidate start = starting_point(plans_.start);
     for (const auto& [site, variant] : start.plan) {
       board_.mark_chosen(site, variant, why_it_stands(site, variant));
       board_.site(site)[variant].trial.bits = start.bits();
@@ -48,7 +50,7 @@ class Tune {
                          deadline(1));
       if (!request_.fresh) of_command->go_on_from_the_last_tune();
     }
-    results::Tuning tuning{.bits_policy = request_.bits, .baseline = request_.baseline};
+    results::Tuning tuning{.bits_policy = request_.bits, .baseline = plans_.baseline_name};
     std::exception_ptr fault;
     try {
       tuning.ending = of_command ? of_command->run() : search.run();
@@ -93,7 +95,7 @@ class Tune {
   void report_on(const Candidate& chosen, FinalComparisons& finals,
                  std::span<const sdk::Question> questions,
                  const std::map<std::string, Plan>& activations) {
-    finals.compare_with_named_plans(chosen, request_.baseline);
+    finals.compare_with_named_plans(chosen, plans_.baseline_name);
     finals.answer_questions(questions, chosen);
     try {
       finals.report_class_winners(chosen);
@@ -256,6 +258,7 @@ class Tune {
   }
 
   const TuneRequest& request_;
+  TunePlans plans_;
   Target& target_;
   const sdk::Description& description_;
   Host& host_;
@@ -290,8 +293,8 @@ results::RunReport tune(Host& host, results::Database& database, const TuneReque
     variant_named(site_named(description, site), variant);
   }
   const Plan baseline = runnable_plan(worker, request.baseline);
-  std::optional<Plan> start;
-  if (!request.start.empty()) start = runnable_plan(worker, request.start);
+  std::optional<ResolvedPlan> start;
+  if (!request.start.empty()) start = resolve_and_run(worker, request.start);
 
   const std::optional<int64_t> resumed = run_to_resume(worker, database, request);
   const auto resumed_cell = resumed ? results::cell_of_run(database, *resumed) : std::nullopt;
@@ -306,7 +309,7 @@ results::RunReport tune(Host& host, results::Database& database, const TuneReque
                                 ? results::CellLog(log, *resumed_cell)
                                 : results::CellLog(log, worker.name(), worker.cell(), description);
     Target target{worker, cell, request.patience, request.sampling};
-    Tune(request, target, baseline, started).run(start);
+    Tune(request, target, settle_baseline(request, worker, cell, baseline, start), started).run();
     worker.stop();
   });
   return results::read_run(database, log.id());

@@ -13,7 +13,8 @@ struct TuneRequest {
   WorkerSource worker;
   sdk::Cell cell;
   std::string baseline = "default";
-  std::string start;  // Empty: the stored choices, or with `fresh` the baseline.
+  Plan last_baseline;  // That of the last tune, for a database that does not hold it.
+  std::string start;   // Empty: the stored choices, or with `fresh` the baseline.
   bool fresh = false;
   std::vector<std::string> sites;  // Empty: all.
   Plan pins;

@@ -113,7 +113,8 @@ void FinalComparisons::compare_with_named_plans(const Candidate& chosen,
   for (const auto& [name, partial] : plans) {
     const Plan plan = with(default_plan(description), partial);
     const bool known = name == baseline_name || (name == "default" && plan == chosen.plan);
-    if (known || deadline.passed()) continue;
+    const bool has_not_moved = name == sdk::kFormerDefault && plan == default_plan(description);
+    if (known || has_not_moved || deadline.passed()) continue;
     target.worker.host().say("comparing with " + name);
     const Candidate named = checker.examine(plan, chosen.bits());
     Comparison comparison({target, plan, name}, {target, chosen.plan, "chosen"},

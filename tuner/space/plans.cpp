@@ -73,6 +73,7 @@ ResolvedPlan from_table(const table::JsonTable& table, const sdk::Description& d
                          site.name, site.operation, site.shape, site.types};
     const table::Choice choice = look_up(table.entries(), key, cell.batch, cell.context);
     if (choice.match == table::Match::kFallback) resolved.fallbacks.push_back(site.name);
+    if (choice.entry == nullptr) resolved.left_open.insert(site.name);
     if (choice.takes_default(variant_named(site, site.default_variant).numerics)) continue;
     const table::Entry* entry = choice.entry;
     if (entry->is_fallback) held.push_back(fmt::format("{} runs {}", site.name, entry->variant));
@@ -111,7 +112,11 @@ ResolvedPlan from_file(const std::string& path, const sdk::Description& descript
   if (!plan.is_object() || !std::all_of(plan.begin(), plan.end(), is_name)) {
     throw std::invalid_argument(R"(neither a dispatch table nor an object of "site": "variant")");
   }
-  return {completed(description, plan.get<Plan>())};
+  ResolvedPlan resolved{completed(description, plan.get<Plan>())};
+  for (const sdk::Site& site : description.sites) {
+    if (!plan.contains(site.name)) resolved.left_open.insert(site.name);
+  }
+  return resolved;
 }
 
 }  // namespace
@@ -171,6 +176,26 @@ Plan difference(const Plan& plan, const Plan& other) {
   std::set_difference(plan.begin(), plan.end(), other.begin(), other.end(),
                       std::inserter(changes, changes.end()));
   return changes;
+}
+
+std::optional<bool> has_former_class(const sdk::Description& description, const Plan& choices) {
+  const auto former = description.plans.find(sdk::kFormerDefault);
+  if (former == description.plans.end()) return std::nullopt;
+  std::optional<bool> found;
+  for (const auto& [name, old_default] : former->second) {
+    const sdk::Site& site = site_named(description, name);
+    const std::string& old_class = variant_named(site, old_default).numerics;
+    if (!choices.contains(name) ||
+        old_class == variant_named(site, site.default_variant).numerics) {
+      continue;
+    }
+    // Old choices may name a variant that is gone.
+    if (const sdk::Variant* chosen = find_named(site.variants, choices.at(name))) {
+      if (chosen->numerics == old_class) return true;
+      found = false;
+    }
+  }
+  return found;
 }
 
 ResolvedPlan resolve_plan(const std::string& name_or_file, const sdk::Description& description,

@@ -2,6 +2,7 @@
 
 // Plans, and the names and files that stand for them. Refusals are std::invalid_argument.
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -24,11 +25,17 @@ Plan with(Plan plan, const Plan& changes);
 // The entries of `plan` that `other` lacks.
 Plan difference(const Plan& plan, const Plan& other);
 
+// Of the sites where the default has left the former default's class: true if `choices` has that
+// class at any, false if it has only other classes there, and nothing if it has none of those
+// sites.
+std::optional<bool> has_former_class(const sdk::Description& description, const Plan& choices);
+
 struct ResolvedPlan {
   Plan plan;  // Every site.
   // For a table: the sites that it has no entry for, and those whose kernel has changed since.
   std::vector<std::string> fallbacks, stale;
-  std::string warning;  // Says either in words.
+  std::string warning;              // Says either in words.
+  std::set<std::string> left_open;  // The sites that a file says nothing of.
 };
 
 // Takes "default", one of the worker's plan names, a dispatch table, the output of `tune --json`,

@@ -36,7 +36,8 @@ abba_kernel(cpu Gemv gemv_strips SOURCES gemv/strips_cpu.cpp KINDS dense affine 
             PARAMETER strip)
 abba_variant(strip-2 simd 2)
 abba_variant(strip-4 simd 4)
-abba_default(cpu Gemv lookup-4 strip-4 full)
+abba_default(cpu Gemv lookup-4 digits-2 strip-4 full)
+abba_former_default(cpu Gemv lookup-4 full)
 abba_plain(cpu Gemv full)
 
 abba_kernel(cpu Norm norm_tree SOURCES norm/norm_cpu.cpp PARAMETER leaves)

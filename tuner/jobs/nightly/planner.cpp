@@ -102,7 +102,8 @@ Task Planner::task_for(results::NightLog& log, const results::NightCell& cell) {
             .model = path_or_name(file_.folder, cell.cell.model),
             .engine = tonight_,
             .rivals = {last_night(log, cell)},
-            .rules = file_.rules};
+            .rules = file_.rules,
+            .last_baseline = log.last_baseline(cell)};
   if (file_.reference) task.rivals.push_back(reference(log, cell, *file_.reference));
   return task;
 }

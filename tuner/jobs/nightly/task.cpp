@@ -152,6 +152,7 @@ class TaskRun {
     TuneRequest request{.worker = worker,
                         .cell = cell,
                         .baseline = rules.baseline,
+                        .last_baseline = task_.last_baseline,
                         .bits = has_no_bits ? results::BitsPolicy::kIgnore : rules.bits,
                         .budget = seconds,
                         .patience = rules.timeout,

@@ -27,6 +27,7 @@ struct Task {
   Engine engine;
   std::vector<Rival> rivals;
   NightRules rules;
+  sdk::Plan last_baseline;     // A Slurm task's own database has no earlier tunes.
   int64_t cells_in_night = 1;  // Their comparisons share the chance of a false alarm.
 
   // At the tune and at every comparison.
@@ -34,7 +35,8 @@ struct Task {
   // Records how the cell stands. Returns whether nothing is left to run.
   bool conclude(results::NightLog& log, const std::string& why_unfinished) const;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Task, night, cell, model, engine, rivals, rules, cells_in_night)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Task, night, cell, model, engine, rivals, rules, last_baseline,
+                                   cells_in_night)
 
 // Runs the steps that `database` does not have complete, and resumes an unfinished tune. A step
 // that fails is recorded as a failed run. Returns whether all are complete.
