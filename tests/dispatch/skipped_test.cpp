@@ -50,6 +50,12 @@ TEST(Skipped, AreSearchedFromABaselineOfTheirOwnClass) {
   EXPECT_EQ(Lab(engine_with_marks()).tune({.baseline = "tensor"})["plan"]["gemv"], "tensor-2");
 }
 
+TEST(Skipped, AreSearchedAtASiteWhoseDefaultIsOneOfThem) {
+  Engine engine = engine_with_marks();
+  engine.sites[0].variants[0].skipped_by_default = true;
+  EXPECT_EQ(Lab(engine).tune()["plan"]["gemv"], "pipelined");
+}
+
 using SkippedCommands = CommandTest;
 
 TEST_F(SkippedCommands, TheMarkCrossesTheProtocol) {

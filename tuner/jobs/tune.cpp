@@ -134,19 +134,18 @@ class Tune {
             std::count(request_.sites.begin(), request_.sites.end(), site) > 0);
   }
 
-  // They lose to the default's class, which is no help to a tune from another.
+  // They lose to the default's class. That says nothing of a tune from another class, or of a site
+  // that has had to take one of them as its default.
   void skip_marked_variants() {
     int64_t skipped = 0;
     for (const sdk::Site& site : description_.sites) {
-      if (!in_scope(site.name)) continue;
+      const sdk::Variant& by_default = variant_named(site, site.default_variant);
+      if (!in_scope(site.name) || by_default.skipped_by_default) continue;
       const std::string& kept =
           variant_named(site, checker_.baseline().plan.at(site.name)).numerics;
-      const bool from_another = kept != variant_named(site, site.default_variant).numerics;
       for (const sdk::Variant& variant : site.variants) {
-        if (variant.skipped_by_default && variant.name != site.default_variant &&
-            !(from_another && variant.numerics == kept)) {
-          board_.skip(site.name, variant.name);
-        }
+        const bool is_needed = kept != by_default.numerics && variant.numerics == kept;
+        if (variant.skipped_by_default && !is_needed) board_.skip(site.name, variant.name);
       }
       skipped += std::ssize(site.variants) - board_.count_searched(site);
     }
