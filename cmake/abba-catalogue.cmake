@@ -98,7 +98,7 @@ function(abba_variant name class)
        ${test}
      },
      [](const Call& any, Queue queue) { ${kernel_backend}::${kernel_function}(${arguments}); }},\n")
-  if(kernel_backend STREQUAL cuda)
+  if(kernel_backend STREQUAL "cuda")
     list(APPEND kernel_IF_DEFINED ABBA_HAS_CUDA)
   endif()
   foreach(macro IN LISTS kernel_IF_DEFINED)
@@ -106,7 +106,7 @@ function(abba_variant name class)
   endforeach()
 
   set(operations ${operations_of_${kernel_call}})
-  if(kernel_call STREQUAL Gemv)
+  if(kernel_call STREQUAL "Gemv")
     list(TRANSFORM kernel_KINDS APPEND _gemv OUTPUT_VARIABLE operations)
   endif()
   set(id ${kernel_backend}/${kernel_call}/${name})

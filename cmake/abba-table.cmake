@@ -55,6 +55,7 @@ function(abba_add_production variants folder)
   add_library(abba_catalogue OBJECT "${folder}/catalogue.cpp")
   target_link_libraries(abba_catalogue PRIVATE abba::variants)
   target_include_directories(abba_catalogue PRIVATE "${variants}/..")
+  target_compile_options(abba_catalogue PRIVATE -w)  # the engine's warnings are not for it
 
   add_library(abba_production INTERFACE)
   add_library(abba::production ALIAS abba_production)

@@ -137,7 +137,7 @@ abba_variant(tensor-warps-8 tensor 8)
 abba_variant(tensor-warps-16 tensor 16)
 abba_kernel(cuda Gemv dense_tensor_ahead SOURCES gemv/dense_tensor.cu KINDS dense
             FORMATS "format.block_bytes == 2" PARAMETER megabytes
-            WHERE "device.architecture >= 90 && dense_tensor_fits(call, device, 16)")
+            WHERE "device.architecture == 90 && dense_tensor_fits(call, device, 16)")
 abba_variant(tensor-ahead-8 tensor 8)
 abba_default(cuda Gemv tensor-chained tensor-bulk-1 tensor-bulk-2 tensor-1 WHERE "call.rows <= 1")
 abba_default(cuda Gemv tensor-resident-2
