@@ -80,7 +80,7 @@ __device__ uint4 load_x(const Gemv& gemv, int row, int col) {
 }
 
 template <Scalar kType, int kSets, bool kAligned, bool kAhead = false>
-__global__ void __launch_bounds__(kParts* kWarp, 2)
+__global__ void __launch_bounds__(kParts* kWarp, kAhead ? 2 : 0)
     dense_tensor(const __grid_constant__ Gemv gemv, Handover handover) {
   extern __shared__ __align__(128) float shared[];
   const BlockSums block{slots_per_output(gemv), kSets * kMmaColumns, kParts};

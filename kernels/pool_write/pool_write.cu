@@ -11,10 +11,6 @@
 namespace abba::cuda {
 namespace prep {
 
-__device__ inline void prefetch_to_l1(const void* at) {
-  asm volatile("prefetch.global.L1 [%0];" ::"l"(at) : "memory");
-}
-
 struct Thread {
   Head head;
   int dim;
@@ -34,33 +30,15 @@ __device__ inline void prefetch_tables(const PoolWrite& write) {
   prefetch_line(write.sin.data() + entry);
 }
 
-// The kernel's loads depend on one another, and each takes a microsecond while the next GEMV's
-// weights stream. This brings them all into the L1 at once, if the position is `guessed`.
-__device__ inline void ask_for_all(const PoolWrite& write, int guessed) {
-  const Head head{write, static_cast<int>(blockIdx.y), static_cast<int>(blockIdx.x)};
-  const int dim = threadIdx.x;
-  if (dim >= write.pool.head_dim) return;
-  prefetch_to_l1(offset(head.source(), dim).data);
-  prefetch_to_l1(write.batch.pages_of(head.row) + guessed / kPageSlots);
-  if (head.weight() != nullptr) prefetch_to_l1(head.weight() + dim);
-  const int half = write.rotary_dims / 2;
-  if (dim >= half) return;
-  prefetch_to_l1(write.cos.data() + int64_t{guessed} * half + dim);
-  prefetch_to_l1(write.sin.data() + int64_t{guessed} * half + dim);
-}
-
-__device__ inline Thread locate(const PoolWrite& write) {
+__device__ inline Thread start(const PoolWrite& write, bool ahead = false) {
+  release_next_kernel();
+  if (ahead) prefetch_tables(write);
+  await_previous_kernel();
   const int row = blockIdx.y;
   const int position = checked_position(write.batch, row);
   checked_page(write.pool, write.batch.pages_of(row), position);
   const int dim = threadIdx.x;
   return {{write, row, static_cast<int>(blockIdx.x)}, dim, dim < write.pool.head_dim, position};
-}
-
-__device__ inline Thread start(const PoolWrite& write) {
-  release_next_kernel();
-  await_previous_kernel();
-  return locate(write);
 }
 
 __device__ inline void put(const Thread& thread, uint16_t* head, float value) {
@@ -94,12 +72,7 @@ __device__ inline float from_scratch(const Thread& thread) {
 }
 
 __global__ void pool_write_fused(const __grid_constant__ PoolWrite write, bool ahead) {
-  release_next_kernel();
-  if (ahead) prefetch_tables(write);
-  const int guessed = ahead ? guessed_position(write.batch, blockIdx.y) : 0;
-  await_previous_kernel();
-  if (ahead) ask_for_all(write, guessed);
-  const Thread thread = locate(write);
+  const Thread thread = start(write, ahead);
   const Head& head = thread.head;
   const float n =
       normalize(thread, head.makes_value() ? head.value().destination(thread.position) : nullptr);

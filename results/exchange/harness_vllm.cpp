@@ -44,7 +44,8 @@ void add_vllm_figures(const Json& document, FigureSet& set) {
   if (!is_result) return;
   if (document.contains("model_id")) set.model = text_or_empty(document["model_id"]);
   Json settings;
-  for (const char* key : {"num_prompts", "num_requests", "request_rate", "max_concurrency"}) {
+  for (const char* key : {"num_prompts", "num_requests", "request_rate", "max_concurrency",
+                          "model_id", "total_input_tokens", "total_output_tokens"}) {
     if (!field(document, key).is_null()) settings[key] = document[key];
   }
   const double failed = failed_requests(document);

@@ -138,7 +138,9 @@ std::vector<std::string> NightLog::figures_of_last_night(const NightCell& cell) 
           SELECT n.run_id FROM nights tonight
           JOIN nights n ON n.name = tonight.name AND n.run_id != tonight.run_id
           JOIN runs r ON r.id = n.run_id
-          WHERE tonight.run_id = ?2 ORDER BY r.started DESC, r.id DESC LIMIT 1))sql",
+          WHERE tonight.run_id = ?2 AND EXISTS (
+            SELECT 1 FROM night_cells done WHERE done.run_id = n.run_id AND done.state = 'complete')
+          ORDER BY r.started DESC, r.id DESC LIMIT 1))sql",
                              {cell.id, run_});
 }
 

@@ -91,6 +91,52 @@ TEST_F(PlainCommands, ANightTunesASpaceWhoseTableThenShips) {
   EXPECT_NEAR(report["speedup"]["estimate"].get<double>(), 2, 0.01);
 }
 
+TEST_F(PlainCommands, ANightThatFailsToBuildForgetsNoFigure) {
+  night(0);
+  const Json working = project_;
+  project_["build"] = "false";
+  commit("broken");
+  night(3);
+  project_ = working;
+  times_.erase("sum");
+  commit("drop sum");
+  EXPECT_THAT(night(3)["cells"].back()["error"].dump(), HasSubstr("no figure 'sum'"));
+}
+
+TEST_F(PlainCommands, ABisectionDoesNotPassAFigureThatVanished) {
+  times_.erase("sum");
+  commit("drop sum");
+  EXPECT_EQ(abba(fmt::format("bisect {} HEAD --find bits {}", base_, kQuickly)).status, 3);
+}
+
+TEST_F(PlainCommands, AConstantRateIsNoCoarseTimer) {
+  run(0,
+      "compare --command-a 'echo 15321' --command-b 'echo 15321' --figure-from 'regex:(.+)' "
+      "--better higher");
+}
+
+TEST_F(PlainCommands, ASpaceIsBuiltForEachCommitAndKeepsItsDefault) {
+  write("space.json", R"json({"parameters": {"t": [1, 2]}, "build": "cp unlisted {build}/k",
+      "sources": ["space.json"], "command": "sh {build}/k {t}", "figure_from": "regex:ms (.+)",
+      "better": "lower"})json");
+  const auto commit_kernel = [&](const std::string& text) {
+    write("unlisted", text);
+    git({"add", "space.json", "unlisted"});
+    return commit(text);
+  };
+  project_ = {{"space", "space.json"}};
+  const std::string first = commit_kernel("echo ms 5.00123");
+  const std::string compare = fmt::format("compare {} HEAD {}", first, kQuickly);
+  commit_kernel("echo ms 5.00123 # the same");
+  run(0, compare);
+  commit_kernel("echo ms 9.00123");
+  run(1, compare);
+  commit_kernel("[ $1 = 2 ] && echo ms 5.00123");
+  const Outcome broken = abba(compare);
+  EXPECT_NE(broken.status, 0);
+  EXPECT_THAT(broken.err, HasSubstr("the baseline t=1 failed"));
+}
+
 TEST_F(PlainCommands, TheReceiptOfALargeMatrixFitsInACommentAndKeepsTheWorstCell) {
   for (int i = 0; i < 16; ++i) times_[std::string(2000, '*') + std::to_string(i)] = 1000;
   commit("many figures");

@@ -88,11 +88,13 @@ void compare_plain_commands(Host& host, const Engine& a, const Engine& b, Comman
     options.shared_runs = std::make_shared<SharedRuns>();
     options.units.clear();
     options.side = results::Side::kA;
+    options.needs_its_default = false;
     const CommandWorkers first = command_source(host, a, cell, options);
     for (const CommandCell& one : first.cells) {
       if (one.figure.seconds) options.units[one.name()] = one.figure.unit;
     }
     options.side = results::Side::kB;
+    options.needs_its_default = !first.default_failed;
     const CommandWorkers second = command_source(host, b, cell, options);
     compare_commands(first, second, figures, *options.shared_runs, request);
     for (const sdk::Cell& of_figure : request.cells) {
@@ -128,6 +130,10 @@ CommandWorkers command_source(Host& host, const Engine& engine, const sdk::Cell&
   const Space space = space_of(engine.plain);
   require_it_reaches(space, cell);
   options.launcher = engine.command;
+  for (const auto& [key, value] : engine.environment) {
+    if (key == "commit") options.commit = value;
+    if (key == "dirty" && value == "true") options.fresh = true;
+  }
   CommandWorkers workers = command_workers(host, space, cell, options);
   workers.source.name = engine.name;
   workers.source.environment = engine.environment;

@@ -11,13 +11,22 @@ namespace {
 // Allows for the rounding of a difference of two clock readings.
 bool reads_alike(double a, double b) { return std::abs(a - b) <= 1e-9 * a; }
 
-// A timer has a whole number of ticks a second, so a reading of 0.0084 s, which is 21 / 2500, is at
+// As 60, 250 and 1,024 are. The inverse of a rate such as 15,321 is no timer's reading.
+bool is_round(double frequency) {
+  for (const double factor : {2.0, 3.0, 5.0}) {
+    while (frequency > 1 && std::fmod(frequency, factor) == 0) frequency /= factor;
+  }
+  return frequency == 1;
+}
+
+// A timer has a round number of ticks a second, so a reading of 0.0084 s, which is 21 / 2500, is at
 // least 21 ticks. 0 if it must be thousands.
 double coarsest_tick(double seconds) {
   constexpr int kMostTicks = 2000;
   for (int ticks = 1; ticks <= kMostTicks; ++ticks) {
     const double frequency = ticks / seconds;
-    if (std::abs(frequency - std::round(frequency)) <= 1e-12 * frequency) return 1.0 / ticks;
+    const double whole = std::round(frequency);
+    if (std::abs(frequency - whole) <= 1e-12 * frequency && is_round(whole)) return 1.0 / ticks;
   }
   return 0;
 }

@@ -74,10 +74,11 @@ std::string hash_of_file(const fs::path& path) {
       fmt::format("cannot read '{}': {}", path.string(), std::strerror(errno)));
 }
 
-Builds::Builds(const Space& space, bool fresh)
+Builds::Builds(const Space& space, bool fresh, const std::string& commit)
     : space_(space), fresh_(fresh), sources_(hash_sources()) {
   build_inputs_ = hash_of(base::to_text(sources_) + hash_of_program(space.build, space));
   fingerprint_ = hash_of(build_inputs_ + hash_of_program(space.command, space));
+  build_inputs_ += commit;
 }
 
 Builds::Hashes Builds::hash_sources() const {

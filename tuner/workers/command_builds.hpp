@@ -14,8 +14,9 @@ std::string hash_of_file(const std::filesystem::path& path);
 // command that the values give, so parameters that the build does not use share one.
 class Builds {
  public:
-  // With `fresh`, nothing that an earlier run built is used.
-  Builds(const Space& space, bool fresh);
+  // With `fresh`, nothing that an earlier run built is used. Nor is what another `commit` built,
+  // since `sources` may leave out a file that it changed.
+  Builds(const Space& space, bool fresh, const std::string& commit);
 
   // Of the sources, and of the programs that the commands start with.
   const std::string& fingerprint() const { return fingerprint_; }

@@ -51,14 +51,15 @@ CommandProgram::CommandProgram(Host& its_host, Space its_space, CommandOptions i
     : host(its_host),
       space(std::move(its_space)),
       options(std::move(its_options)),
-      builds(space, options.fresh) {
+      builds(space, options.fresh, options.commit) {
   for (const Combination& one : space.combinations) combinations_.emplace(space.name_of(one), &one);
 }
 
 void CommandProgram::discover(const sdk::Cell& cell) {
   const size_t first = space.default_combination;
-  const size_t tries =
-      space.names_default ? 1 : std::min(space.combinations.size(), kMostTriesForADefault);
+  const size_t tries = space.names_default || options.needs_its_default
+                           ? 1
+                           : std::min(space.combinations.size(), kMostTriesForADefault);
   std::vector<Fault> faults;
   for (size_t& at = space.default_combination; at < first + tries; ++at) {
     const std::string variant = variant_in({});

@@ -297,6 +297,7 @@ CommandWorkers command_workers(Host& host, Space space, const sdk::Cell& base,
   const auto program = std::make_shared<CommandProgram>(host, std::move(space), options);
   host.take_turn(options.device_hint);
   const double started = host.now();
+  const size_t first_setting = program->space.default_combination;
   program->discover(base);
   host.worker_seconds += host.now() - started;
   for (const std::string& notice : program->first_run.notices) {
@@ -313,6 +314,7 @@ CommandWorkers command_workers(Host& host, Space space, const sdk::Cell& base,
   workers.source.averages_iterations =
       format != Kind::kWallTime && !program->space.figure_from.is_bare_number();
   if (options.for_tuning) workers.source.command = std::make_shared<ProgramForTuning>(program);
+  workers.default_failed = program->space.default_combination != first_setting;
   workers.breaks_off = program->first_run.breaks_off;
   for (const Figure& figure : program->first_run.figures) {
     sdk::Cell cell = base;

@@ -23,6 +23,8 @@ struct CommandOptions {
   // The workers are for tune(): all figures share each process, and the source has a `command`.
   bool for_tuning = false;
   std::vector<std::string> figures;  // Those that a tune wants, if not all.
+  std::string commit;                // Of the space's checkout, if any. Commits share no builds.
+  bool needs_its_default = false;    // No other setting may stand in for a default that fails.
 };
 
 struct CommandCell {
@@ -39,6 +41,7 @@ struct CommandWorkers {
   Source::Kind format = Source::Kind::kWallTime;
   std::vector<CommandCell> cells;  // At least one has no failure.
   bool breaks_off = false;         // The first run's output did, so there may be more figures.
+  bool default_failed = false;     // Another setting stands in for the space's first.
 };
 
 // Runs the space's default once, to learn its figures: each becomes a cell, made from `base`. A

@@ -71,7 +71,8 @@ class Bisection {
     // A few replicates would miss what these hide.
     needs_close_looks_ = std::ranges::any_of(worst->notes, [](const results::Note& note) {
       return note.kind == NoteKind::kStalls || note.kind == NoteKind::kTwoModes ||
-             note.kind == NoteKind::kCarryOver || note.kind == NoteKind::kCoarseTimer;
+             note.kind == NoteKind::kCarryOver || note.kind == NoteKind::kCoarseTimer ||
+             note.kind == NoteKind::kWarmUp;
     });
     if (report.cells.size() + report.not_run.size() > 1) cell_ = worst->cell;
     if (seeks_bits() && has_other_bits(measure(StepRole::kCheck, 0, 0, request_.comparison))) {
@@ -89,11 +90,18 @@ class Bisection {
   }
 
   results::Note without_a_change(const results::CompareReport& report) const {
+    if (!report.not_run.empty()) {
+      return {NoteKind::kNotFound,
+              "no commit is named, since a cell was not measured at both ends"};
+    }
     if (seeks_bits() && !report.bit_exact) {
       return {NoteKind::kNotFound, "the bits could not be compared, so no commit is named"};
     }
     if (seeks_bits()) return {NoteKind::kNoChange, "the ends' bits pass, so no commit is named"};
-    if (report.message.empty() || report.fault == Status::kChangesBits) {
+    const bool undecided = std::ranges::any_of(report.cells, [&](const auto& cell) {
+      return !cell.speedup || cell.speedup->low < 1 / (1 + request_.comparison.rules.threshold);
+    });
+    if (report.message.empty() || (report.fault == Status::kChangesBits && !undecided)) {
       return {NoteKind::kNoChange, "the bad commit was not found slower, so no commit is named"};
     }
     return {NoteKind::kNotFound, "no commit is named, since between the ends " + report.message};
