@@ -57,6 +57,7 @@ TEST(ReplayWorker, DescribesAFailedVariantLikeAnyOther) {
   for (int x = 1; x <= 3; ++x) {
     EXPECT_EQ(variants[x - 1], Json({{"name", std::to_string(x)},
                                      {"parameters", {{"x", x}}},
+                                     {"skipped_by_default", false},
                                      {"fingerprint", variants[0]["fingerprint"]}}));
   }
   EXPECT_THROW(worker->prepare({}, {{"kernel", "2"}}), sdk::Failure);
