@@ -28,7 +28,7 @@ class KeptRuns {
     int64_t batch = 0, context = 0;
     std::string variant, rival, filter;
 
-    auto operator<=>(const Series&) const = default;
+    auto operator<=>(const Series&) const = default;  // NOLINT(modernize-use-nullptr)
   };
 
   void add(const Series& series, CommandRun run) { kept_[series].runs.push_back(std::move(run)); }
