@@ -75,7 +75,7 @@ class CommandTuning : public CommandTest {
 
 TEST_F(CommandTuning, OneFastSettingOf17IsConfirmedForBothFiguresWithin70Starts) {
   for (int seed = 1; seed <= 3; ++seed) {
-    write_engine(one_fast_of_17(5 * seed), 0.03, seed);
+    write_engine(one_fast_of_17(size_t{5} * seed), 0.03, seed);
     const Json report = tuned("--fresh");
     ASSERT_EQ(report["cells"].size(), 2);
     for (const Json& cell : report["cells"]) {
