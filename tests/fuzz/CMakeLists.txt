@@ -10,7 +10,10 @@ endfunction()
 set(parsers
   results/exchange/benchmark_output.cpp base/json_text.cpp base/config_file.cpp
   tuner/space/constraint.cpp tuner/workers/command_reading.cpp tuner/space/space.cpp
-  results/exchange/json_output.cpp tuner/space/output_source.cpp
+  results/exchange/json_output.cpp tuner/space/output_source.cpp tuner/space/tolerance.cpp
+  results/exchange/harnesses.cpp results/exchange/harness_hyperfine.cpp
+  results/exchange/harness_llama_batched_bench.cpp results/exchange/harness_nvbench.cpp
+  results/exchange/harness_pytest_benchmark.cpp results/exchange/harness_vllm.cpp
   tuner/space/template.cpp tuner/space/plans.cpp tuner/workers/process_worker.cpp)
 list(TRANSFORM parsers PREPEND "${PROJECT_SOURCE_DIR}/")
 add_library(abba_lab_parsers STATIC EXCLUDE_FROM_ALL ${parsers})

@@ -3,6 +3,7 @@
 #include "tuner/space/space.hpp"
 
 #include "tests/fuzz/target.hpp"
+#include "tuner/workers/command_reading.hpp"
 
 namespace abba::tuner {
 namespace {

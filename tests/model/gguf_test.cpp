@@ -158,7 +158,7 @@ TEST_F(Gguf, PutsLlamasRowsBackInTheOrderOfItsCheckpoints) {
   start("llama");
   // The converter writes row i of a head's first half, then row i of its second.
   for (const auto& [name, heads] : {std::pair("q", 2), {"k", 1}, {"v", 1}}) {
-    FileTensor tensor{"142", {heads * 24, 128}, ""};
+    FileTensor tensor{"142", {int64_t{heads} * 24, 128}, ""};
     for (int head = 0; head < heads; ++head) {
       for (int i = 0; i < 12; ++i) {
         for (const int half : {0, 12})
