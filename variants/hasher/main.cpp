@@ -163,7 +163,7 @@ class Closure {
 // "cpu::norm_tree" for a plain function, and nothing for what is no kernel.
 std::string kernel_name(std::string_view symbol) {
   std::string name = demangled(symbol);
-  if (name.find("abba::Queue") == std::string::npos) return "";
+  if (name.find(", abba::Queue") == std::string::npos) return "";
   constexpr std::string_view kCast = "(abba::Encoding)";
   if (const size_t at = name.find(kCast); at != std::string::npos) name.erase(at, kCast.size());
   if (name.starts_with("void ")) name.erase(0, 5);
