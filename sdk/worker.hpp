@@ -100,6 +100,7 @@ struct Verification {
   std::string token_hash;
   std::optional<bool> finite;
   std::optional<double> tolerance_used;  // Above 1 is wrong.
+  std::string failure;                   // Why the plan is wrong, whatever the other fields say.
 };
 
 struct KernelProfile {
@@ -237,6 +238,7 @@ void list_fields(Is<Timing> auto& x, auto io) {
 void list_fields(Is<Verification> auto& x, auto io) {
   io.required("bits", x.bits);
   io.optional("token_hash", x.token_hash, "finite", x.finite, "tolerance_used", x.tolerance_used);
+  io.optional("failure", x.failure);
 }
 void list_fields(Is<KernelProfile> auto& x, auto io) {
   io.optional("site", x.site, "name", x.name, "launches", x.launches, "seconds", x.seconds);

@@ -19,7 +19,10 @@ Inspection inspect_now(RestartableWorker& worker, const Plan& plan, const std::s
     inspection.idle_sites = instance.idle_sites();
     if (!verifying) return inspection;
     inspection.verification = instance.verify();
-    if (inspection.verification.bits != expected) {
+    if (!inspection.verification.failure.empty()) {
+      inspection.fault = Objection{Status::kWrong, inspection.verification.failure};
+      worker.stop();  // It may have written over the shared weights.
+    } else if (inspection.verification.bits != expected) {
       inspection.stable = instance.verify().bits == inspection.verification.bits;
     }
   } catch (const Fault& fault) {
