@@ -78,11 +78,11 @@ Matrix WeightStore::load(const Stack& stack, std::byte* storage) {
     } else {
       device_.copy(writable(next.data), source.data, data_bytes(next));
       device_.copy(writable(next.scales), source.scales, scale_bytes(next));
-      device_.copy(writable(next.biases), source.biases, scale_bytes(next));
+      device_.copy(writable(next.biases), source.biases, bias_bytes(next));
     }
     next.data += data_bytes(next);
     next.scales += scale_bytes(next);
-    next.biases += scale_bytes(next);
+    next.biases += bias_bytes(next);
   }
   return whole;
 }

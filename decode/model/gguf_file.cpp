@@ -127,7 +127,7 @@ std::string type_name(uint32_t type) {
       {17, "IQ2_XS"}, {18, "IQ3_XXS"}, {19, "IQ1_S"}, {20, "IQ4_NL"}, {21, "IQ3_S"},
       {22, "IQ2_S"},  {23, "IQ4_XS"},  {28, "F64"},   {29, "IQ1_M"},  {30, "BF16"},
       {34, "TQ1_0"},  {35, "TQ2_0"},   {39, "MXFP4"}, {40, "NVFP4"},  {41, "Q1_0"},
-      {42, "PQ2_0"},  {142, "PQ2_0"}};
+      {42, "Q2_0"},  {142, "PQ2_0"}};
   const auto found = kNames.find(type);
   return found == kNames.end() ? std::to_string(type) : std::string(found->second);
 }
@@ -138,12 +138,13 @@ Tensor place(const Entry& entry, std::span<const std::byte> room, bool last, int
   Tensor tensor{
       .type = type_name(entry.type), .encoding = encoding_of(entry.type), .shape = entry.shape};
   if (!tensor.encoding) return tensor;
+  if (entry.type == kSharedTernaryType &&
+      (entry.shape.back() % kTernaryWeights != 0 ||
+       std::ssize(room) > round_up(count / kTernaryWeights * kTernaryBytes, alignment))) {
+    tensor.encoding = Encoding::q2_0;
+  }
   const Descriptor& block = describe(*tensor.encoding);
   const int64_t size = count / block.block_weights * block.block_bytes;
-  if (entry.type == kSharedTernaryType && std::ssize(room) > round_up(size, alignment)) {
-    refuse_tensor(entry.name,
-                  "has type 42 in mainline llama.cpp's blocks of 64, not PQ2_0's of 128");
-  }
   require_multiple(entry.shape.back(), block.block_weights,
                    "the width of tensor " + quote(entry.name));
   if (size > std::ssize(room)) {

@@ -99,17 +99,17 @@ __device__ void multiply_items(const Gemv& gemv, const Share& share, int warp, R
     typename Tile::X x;
 #pragma unroll
     for (int j = 0; j < kLoads; ++j) x[j] = staging.x[(chunk * kLoads + j) * kWarp + lane_id()];
-    Sums x_sums;
+    GroupSums<Tile> x_sums;
     if (!Tile::kTakesGroupSums || gemv.group_sums == nullptr) {
-      x_sums = column_sums<Tile::kType>(x);
+      x_sums = sums_of_x<Tile>(x);
     } else {
       const float* given = staging.group_sums() + chunk * kChunk + lane_block();
-      x_sums = {{given[0], given[1]}};
+      x_sums.of[0] = {{given[0], given[1]}};
     }
     const Chunk<Tile, true> tiles{weights, gemv.weights.cols / Tile::kWeights - chunk * kChunk};
-    multiply_one_row<Tile>([&](int block) { return tiles.codes(block); },
-                           {tiles.scales(lane_block()), tiles.scales(lane_block() + 1)}, x, x_sums,
-                           share.sums.at(staging.item_sums(), chunk, slot, 0));
+    multiply_one_row(
+        tiles, [&](int block) { return tiles.codes(block); }, x, x_sums,
+        share.sums.at(staging.item_sums(), chunk, slot, 0));
     ring.pop();
   }
 }
@@ -192,9 +192,9 @@ bool can_chain(std::span<const Link> links, const Capabilities& device) {
   const Encoding encoding = links.front().gemv.weights.encoding;
   const auto suits = [&](const Link& link) {
     return link.gemv.rows == 1 && link.gemv.weights.encoding == encoding &&
-           (!link.norm || chain::feeds(*link.norm, link.gemv));
+           can_be_tiled(link.gemv.weights) && (!link.norm || chain::feeds(*link.norm, link.gemv));
   };
-  return describe(encoding).tile_bytes > 0 && std::ranges::all_of(links, suits) &&
+  return std::ranges::all_of(links, suits) &&
          with_format<bool>(encoding, "weights.encoding", [&]<Tiled F>(F) {
            return chain::fits<TileProduct<F::kEncoding>>(links, device);
          });

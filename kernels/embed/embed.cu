@@ -4,25 +4,24 @@
 
 namespace abba::cuda {
 
-template <Tiled F>
-__device__ Octet tile_octet(const Matrix& table, int64_t row, int col) {
-  using Tile = typename F::Tile;
-  const int64_t index = row / tile::kRows * (table.cols / Tile::kWeights) + col / Tile::kWeights;
-  const std::byte* bytes = table.data + index * Tile::kBytes;
-  const int within = static_cast<int>(row % tile::kRows);
-  const auto plane = [&](int which) {
-    return half_at<F::kType>(bytes + Tile::kCodeBytes + 2 * Tile::scale_of(within, which));
-  };
-  const Scaling scaling{plane(0), F::kHasBias ? plane(1) : 0};
-  const uint32_t* words = reinterpret_cast<const uint32_t*>(bytes) +
-                          Tile::word_of(within, col % Tile::kWeights / kOctet);
+template <Quantized F>
+__device__ Octet block_octet(const Matrix& table, int64_t block, int j) {
+  const auto codes = F::codes(table, block, j);
+  const Scaling scaling = F::scaling(table, block, j);
   Octet values;
 #pragma unroll
-  for (int i = 0; i < kOctet; ++i) {
-    const int bit = Tile::bit_of(within, i);
-    values[i] = weight_of<F>(code_value<F>(words[bit / 32] >> bit % 32), scaling);
-  }
+  for (int i = 0; i < kOctet; ++i) values[i] = weight_of<F>(code_value<F>(codes, i), scaling);
   return values;
+}
+
+// By way of a canonical block, of which only this octet and the scales are filled in.
+template <Tiled F>
+__device__ Octet tile_octet(const Matrix& table, int64_t row, int col) {
+  alignas(4) std::byte bytes[F::kBytes + F::kScaleBytes + F::kBiasBytes] = {};
+  const Matrix block{
+      .data = bytes, .scales = bytes + F::kBytes, .biases = bytes + F::kBytes + F::kScaleBytes};
+  tile::gather<F>(table, row, col, kOctet, block);
+  return block_octet<F>(block, 0, col % F::kWeights);
 }
 
 template <Dense F>
@@ -35,13 +34,8 @@ __device__ Octet table_octet(const Matrix& table, int64_t row, int col) {
   if constexpr (Tiled<F>) {
     if (table.order == Order::tiles) return tile_octet<F>(table, row, col);
   }
-  const int64_t block = row * (table.cols / F::kWeights) + col / F::kWeights;
-  const auto codes = F::codes(table, block, col % F::kWeights);
-  const Scaling scaling = F::scaling(table, block, col % F::kWeights);
-  Octet values;
-#pragma unroll
-  for (int i = 0; i < kOctet; ++i) values[i] = weight_of<F>(code_value<F>(codes, i), scaling);
-  return values;
+  return block_octet<F>(table, row * (table.cols / F::kWeights) + col / F::kWeights,
+                        col % F::kWeights);
 }
 
 template <class F>

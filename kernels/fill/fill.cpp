@@ -17,12 +17,13 @@ Fill fill_of(const Matrix& matrix, uint64_t seed, float deviation) {
 }
 
 void check(const Fill& fill) {
-  const bool affine = is_affine(fill.encoding);
+  const Descriptor& format = describe(fill.encoding);
   require(is_computable(fill.encoding), "encoding", "cannot be filled");
-  checked_product({fill.blocks, describe(fill.encoding).block_bytes}, "blocks");
+  checked_product({fill.blocks, format.block_bytes}, "blocks");
   require(fill.data != nullptr || fill.blocks == 0, "data", "is null");
-  require(!affine || (fill.scales != nullptr && fill.biases != nullptr), "scales or biases",
-          "is null");
+  require((format.scale_bytes == 0 || fill.scales != nullptr) &&
+              (format.bias_bytes == 0 || fill.biases != nullptr),
+          "scales or biases", "is null");
 }
 
 }  // namespace abba

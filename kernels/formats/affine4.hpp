@@ -3,7 +3,7 @@
 // The MLX layout: 4-bit codes q, with a scale and a bias for each 64 in planes of their own, which
 // are bf16 or f16. Value j is at bit 4(j mod 8) of word j/8, and is fma(q, scale, bias).
 
-#include "kernels/formats/tile.hpp"
+#include "kernels/formats/tile_operands.hpp"
 
 namespace abba {
 
@@ -16,8 +16,8 @@ struct Affine : Shape<kAffineWeights, 4, 2> {
   ABBA_PORTABLE static constexpr int bit_of(int /*row*/, int col) {
     return col % 2 * 16 + col / 2 * 4;
   }
-  ABBA_PORTABLE static constexpr int scale_of(int row, int plane) {
-    return row % 8 * 4 + plane * 2 + row / 8;
+  ABBA_PORTABLE static constexpr int code_bit(int lower, int col) {
+    return bit_by_words<Affine>(lower, col);
   }
 };
 
@@ -28,6 +28,8 @@ struct Affine4Format : Blocks<kEncoding, EncodingKind::affine, kAffineWeights, k
   static constexpr Scalar kType = scalar_of(kEncoding);
   static constexpr int kCodeBits = 4;
   static constexpr bool kHasBias = true;
+  static constexpr int kScaleBytes = 2;
+  static constexpr int kBiasBytes = 2;
   using Tile = tile::Affine;
 
   static ExactWeight exact(const Matrix& matrix, int64_t block, int j) {
@@ -37,6 +39,7 @@ struct Affine4Format : Blocks<kEncoding, EncodingKind::affine, kAffineWeights, k
     return {code * double{load_scalar(matrix.scales, kType, block)} + bias, bias};
   }
 
+  ABBA_PORTABLE static constexpr int code_bit(int j) { return 4 * j; }
   ABBA_PORTABLE static const std::byte* codes_at(const Matrix& matrix, int64_t block) {
     return matrix.data + block * kAffineBytes;
   }
@@ -72,38 +75,38 @@ struct Format<Encoding::affine4_f16> : Affine4Format<Encoding::affine4_f16> {
 
 namespace cuda {
 
-template <class F, class Operands = TileOperands<F>>
-struct Affine4Product : Operands {
+// For every format whose blocks of nibbles lie as these do.
+template <class F>
+struct NibbleProduct : TileOperands<F> {
   static constexpr bool kIsF16 = F::kType == Scalar::f16;
   static constexpr float kCodeUnit = kIsF16 ? 0x1p-9F : 0x1p-6F;
+  static_assert(F::kZeroCode == 0 || (F::kZeroCode == 8 && kIsF16));
 
   // Two codes, exactly, times kCodeUnit. A low byte is a whole number of the type's smallest value,
   // so either half of it needs a mask and a power of two, but no shift of its own.
   __device__ static uint32_t two_codes(uint32_t word, int i) {
     constexpr uint32_t kLowPower = kIsF16 ? 0x78007800 : 0x7F007F00;   // 2^15, or 2^127
     constexpr uint32_t kHighPower = kIsF16 ? 0x68006800 : 0x7D007D00;  // 2^11, or 2^123
-    constexpr uint32_t kMinusZeros = 0x80008000;
+    constexpr uint32_t kLessZeroCode = F::kZeroCode == 0 ? 0x80008000 : 0xA400A400;
     return fma_pair<F::kType>(word >> i / 2 * 8 & 0x000F000FU << i % 2 * 4,
-                              i % 2 == 0 ? kLowPower : kHighPower, kMinusZeros);
+                              i % 2 == 0 ? kLowPower : kHighPower, kLessZeroCode);
   }
 
-  __device__ static Sums code_sums(const typename Operands::Codes& codes,
-                                   const typename Operands::X& x) {
-    Sums sums;
-#pragma unroll
-    for (int i = 0; i < 4; ++i) {
-      const auto four_codes = [&](int row) {
-        const uint32_t word = codes[i / 2 * 2 + row];
-        return uint2{two_codes(word, i % 2 * 2), two_codes(word, i % 2 * 2 + 1)};
-      };
-      mma<F::kType>(sums, four_codes(0), four_codes(1),
-                    i % 2 == 0 ? first_half(x[i / 2]) : second_half(x[i / 2]));
-    }
-    return sums;
+  __device__ static Fragment fragment(const typename TileOperands<F>::Codes& codes, int step) {
+    const auto row = [&](int lower) {
+      const uint32_t word = codes[step / 2 * 2 + lower];
+      return uint2{two_codes(word, step % 2 * 2), two_codes(word, step % 2 * 2 + 1)};
+    };
+    return {row(0), row(1)};
   }
+};
+
+template <class F, class Operands = NibbleProduct<F>>
+struct Affine4Product : Operands {
+  using Operands::kCodeUnit;
 
   __device__ static void add_scaled(float2& pair, float upper, float lower, float x_sum,
-                                    typename Operands::Scales scales) {
+                                    typename Operands::Scales scales, int /*group*/) {
     pair.x = fmaf(x_sum, scales.upper(1), pair.x);
     pair.y = fmaf(x_sum, scales.lower(1), pair.y);
     pair.x = fmaf(upper * (1 / kCodeUnit), scales.upper(0), pair.x);

@@ -12,7 +12,8 @@ template <class F>
 constexpr Descriptor descriptor_of() {
   static_assert(is_dense(F::kEncoding) == (F::kKind == EncodingKind::dense));
   static_assert(is_affine(F::kEncoding) == (F::kKind == EncodingKind::affine));
-  return {F::kEncoding, F::kName, F::kWeights, F::kBytes, F::kGgufType, F::kKind, kTileBytes<F>};
+  return {F::kEncoding, F::kName,      F::kWeights,     F::kBytes,      F::kGgufType,
+          F::kKind,     kTileBytes<F>, kTileWeights<F>, F::kScaleBytes, F::kBiasBytes};
 }
 
 template <int... kIndex>

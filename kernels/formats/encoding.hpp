@@ -27,8 +27,16 @@ enum class Encoding : uint8_t {
   q6_k,
   tq1_0,
   tq2_0,
+  q2_0,
+  q4_1,
+  q2_k,
+  q3_k,
+  iq4_nl,
+  iq4_xs,
+  mxfp4,
+  fp8_e4m3,
 };
-inline constexpr int kEncodingCount = static_cast<int>(Encoding::tq2_0) + 1;
+inline constexpr int kEncodingCount = static_cast<int>(Encoding::fp8_e4m3) + 1;
 
 // Encodings of one kind share their GEMVs, and that operation's name.
 enum class EncodingKind : uint8_t {
@@ -36,17 +44,20 @@ enum class EncodingKind : uint8_t {
   dense,    // plain floating-point values
   affine,   // 4-bit codes, with their scales and biases in planes of their own
   ternary,  // 2-bit codes, which have scalar kernels of their own
-  block,    // any other codes, with their scales inside the block
+  block,    // any other codes
 };
 
 struct Descriptor {
   Encoding encoding;
   std::string_view name;
   int block_weights;
-  int block_bytes;     // of the affine encodings, the codes alone
+  int block_bytes;     // without its planes
   int gguf_type = -1;  // its number in GGUF files, if it has one
   EncodingKind kind = EncodingKind::opaque;
-  int tile_bytes = 0;  // if it has tiles
+  int tile_bytes = 0;    // if it has tiles
+  int tile_weights = 0;  // a tile's width, which a tiled matrix's is a multiple of
+  int scale_bytes = 0;   // that a block has in Matrix::scales
+  int bias_bytes = 0;    // and in Matrix::biases
 };
 
 std::span<const Descriptor> descriptors();
@@ -65,27 +76,12 @@ ABBA_PORTABLE constexpr bool is_affine(Encoding encoding) {
   return encoding == Encoding::affine4_bf16 || encoding == Encoding::affine4_f16;
 }
 
-// The type of a dense encoding's elements, or of a quantized one's scales. A GEMV is fastest with
-// activations of this type, and a quantized one takes no other.
+// The type of a dense encoding's elements, or of a quantized one's 16-bit scales. A GEMV is fastest
+// with activations of this type, and a quantized one takes no other.
 ABBA_PORTABLE constexpr Scalar scalar_of(Encoding encoding) {
-  switch (encoding) {
-    case Encoding::f32: return Scalar::f32;
-    case Encoding::bf16:
-    case Encoding::affine4_bf16: return Scalar::bf16;
-    case Encoding::f16:
-    case Encoding::pq2_0:
-    case Encoding::affine4_f16:
-    case Encoding::q4_0:
-    case Encoding::q5_0:
-    case Encoding::q5_1:
-    case Encoding::q8_0:
-    case Encoding::q4_k:
-    case Encoding::q5_k:
-    case Encoding::q6_k:
-    case Encoding::tq1_0:
-    case Encoding::tq2_0: break;
-  }
-  return Scalar::f16;
+  if (encoding == Encoding::f32) return Scalar::f32;
+  return encoding == Encoding::bf16 || encoding == Encoding::affine4_bf16 ? Scalar::bf16
+                                                                          : Scalar::f16;
 }
 
 inline constexpr int kTernaryWeights = 128;

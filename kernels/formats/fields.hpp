@@ -1,7 +1,7 @@
 #pragma once
 
-// Reading and writing a block's fields, on the host and on the device alike. Blocks are aligned to
-// two bytes.
+// Reading and writing a block's fields, on the host and on the device alike. Blocks of an even
+// size are aligned to two bytes.
 
 #include <cmath>
 #include <cstddef>
@@ -22,13 +22,13 @@ ABBA_PORTABLE float float_of_bits(uint32_t bits) {
   return value;
 }
 
-// A little-endian word of 16, 32 or 64 bits.
-template <class Word>
+// A little-endian word, aligned to a Unit.
+template <class Word, class Unit = uint16_t>
 ABBA_PORTABLE Word word_at(const std::byte* at) {
   Word word = 0;
 #ifdef __CUDA_ARCH__
-  for (int i = 0; i < static_cast<int>(sizeof word) / 2; ++i) {
-    word |= static_cast<Word>(reinterpret_cast<const uint16_t*>(at)[i]) << 16 * i;
+  for (int i = 0; i < static_cast<int>(sizeof word / sizeof(Unit)); ++i) {
+    word |= static_cast<Word>(reinterpret_cast<const Unit*>(at)[i]) << 8 * sizeof(Unit) * i;
   }
 #else
   memcpy(&word, at, sizeof word);
@@ -36,10 +36,18 @@ ABBA_PORTABLE Word word_at(const std::byte* at) {
   return word;
 }
 
-// A 16-bit floating-point value.
+// `count` bits from bit `first` on, which lie in one byte.
+ABBA_PORTABLE int bits_at(const std::byte* at, unsigned first, int count) {
+  return static_cast<int>(at[first / 8]) >> first % 8 & ((1 << count) - 1);
+}
+
+// Sets such bits, which are zeros.
+ABBA_PORTABLE void put_bits(std::byte* at, unsigned first, int bits) {
+  at[first / 8] = static_cast<std::byte>(static_cast<int>(at[first / 8]) | bits << first % 8);
+}
+
 template <Scalar kType>
-ABBA_PORTABLE float half_at(const std::byte* at) {
-  const auto bits = word_at<uint16_t>(at);
+ABBA_PORTABLE float half_of_bits(uint16_t bits) {
   if (kType == Scalar::bf16) return float_of_bits(uint32_t{bits} << 16);
 #ifdef __CUDA_ARCH__
   float value;
@@ -48,8 +56,14 @@ ABBA_PORTABLE float half_at(const std::byte* at) {
 #elif defined(__F16C__) && !defined(__CUDACC__)
   return _cvtsh_ss(bits);
 #else
-  return load_scalar(at, kType, 0);
+  return load_scalar(&bits, kType, 0);
 #endif
+}
+
+// A 16-bit floating-point value.
+template <Scalar kType>
+ABBA_PORTABLE float half_at(const std::byte* at) {
+  return half_of_bits<kType>(word_at<uint16_t>(at));
 }
 
 // Rounds to nearest, ties to even. A Matrix is a view for reading, so its pointers are const even

@@ -9,13 +9,14 @@
 // and the quantized ones, whose weights are (code - kZeroCode) * scale + bias,
 //
 //   codes(matrix, block, j)      those of weights j to j + 7, kCodeBits apart from the lowest bit.
-//                                Codes of 8 bits are signed
+//                                Codes of 8 bits are signed, or FP8 with kFloatCodes
 //   scaling(matrix, block, j)    the scale and bias, which kGroup weights in a row share
 //   seeded_codes(bits)           16 bits of a seeded block, from 64 random ones
 //   seed_scales(matrix, block, deviation)   then writes its scales, to give it that deviation
 //
-// One that tensor cores read also has a Tile (tile.hpp). Blocks are counted from the start of a
-// canonical matrix, and j is a multiple of 8 everywhere but in exact().
+// packed.hpp derives most of these from where a code lies. One that tensor cores read also has a
+// Tile (tile.hpp). Blocks are counted from the start of a canonical matrix, and j is a multiple of
+// 8 everywhere but in exact().
 
 #include <cstddef>
 #include <cstdint>
@@ -52,6 +53,9 @@ struct Blocks {
   static constexpr int kZeroCode = 0;
   static constexpr int kGroup = kBlockWeights;
   static constexpr bool kHasBias = false;
+  static constexpr bool kFloatCodes = false;
+  static constexpr int kScaleBytes = 0;  // of a block, in the planes of a Matrix
+  static constexpr int kBiasBytes = 0;
   // Whether tensor cores get its codes as fp16 subnormals, which costs precision.
   static constexpr bool kSubnormalCodes = false;
 
@@ -76,11 +80,16 @@ template <class F>
 inline constexpr int kTileBytes = 0;
 template <Tiled F>
 inline constexpr int kTileBytes<F> = F::Tile::kBytes;
+template <class F>
+inline constexpr int kTileWeights = 0;
+template <Tiled F>
+inline constexpr int kTileWeights<F> = F::Tile::kWeights;
 
 // The code in the lowest bits of `field`, less the zero code. It is set into the mantissa of 2^23,
 // since a GPU converts integers at an eighth of the rate at which it adds.
 template <Quantized F>
 ABBA_PORTABLE float code_value(uint32_t field) {
+  if constexpr (F::kFloatCodes) return F::value_of(field);
   constexpr uint32_t kSign = F::kCodeBits == 8 ? 0x80 : 0;
   constexpr uint32_t kMask = (1U << F::kCodeBits) - 1;
   return float_of_bits((0x4B000000 | kSign) ^ (field & kMask)) - (0x1p23F + kSign + F::kZeroCode);

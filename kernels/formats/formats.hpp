@@ -21,13 +21,21 @@
 #include "kernels/formats/dense.hpp"
 #include "kernels/formats/pq2_0.hpp"
 #include "kernels/formats/affine4.hpp"
-ABBA_OPAQUE_FORMAT(q4_0, 32, 18, 2)
-ABBA_OPAQUE_FORMAT(q5_0, 32, 22, 6)
-ABBA_OPAQUE_FORMAT(q5_1, 32, 24, 7)
+#include "kernels/formats/q2_0.hpp"
+#include "kernels/formats/q4_0.hpp"
+#include "kernels/formats/q4_1.hpp"
+#include "kernels/formats/q5_0.hpp"
+#include "kernels/formats/q5_1.hpp"
 #include "kernels/formats/q8_0.hpp"
-ABBA_OPAQUE_FORMAT(q4_k, 256, 144, 12)
-ABBA_OPAQUE_FORMAT(q5_k, 256, 176, 13)
-ABBA_OPAQUE_FORMAT(q6_k, 256, 210, 14)
+#include "kernels/formats/q2_k.hpp"
+#include "kernels/formats/q3_k.hpp"
+#include "kernels/formats/q4_k.hpp"
+#include "kernels/formats/q5_k.hpp"
+#include "kernels/formats/q6_k.hpp"
+#include "kernels/formats/iq4_nl.hpp"
+#include "kernels/formats/iq4_xs.hpp"
+#include "kernels/formats/mxfp4.hpp"
+#include "kernels/formats/fp8_e4m3.hpp"
 ABBA_OPAQUE_FORMAT(tq1_0, 256, 54, 34)
 ABBA_OPAQUE_FORMAT(tq2_0, 256, 66, 35)
 // clang-format on

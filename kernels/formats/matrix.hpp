@@ -24,15 +24,20 @@ struct Matrix {
   int rows = 0;
   int cols = 0;
   const std::byte* data = nullptr;
-  const std::byte* scales = nullptr;  // canonical affine only: [rows][cols / 64]
+  // Planes, [rows][blocks], in canonical order only. The affine encodings have both, and FP8
+  // scales.
+  const std::byte* scales = nullptr;
   const std::byte* biases = nullptr;
 };
 
-// The bytes of `data`, and of each of `scales` and `biases`. They check the shape, and read no
-// pointer.
+// The bytes of `data`, `scales`, `biases` and all three. They check the shape, and read no pointer.
 int64_t data_bytes(const Matrix& matrix);
 int64_t scale_bytes(const Matrix& matrix);
+int64_t bias_bytes(const Matrix& matrix);
 int64_t storage_bytes(const Matrix& matrix);
+
+// Whether its encoding has tiles, and its rows are whole ones.
+bool can_be_tiled(const Matrix& matrix);
 
 // `matrix` with its planes laid one after another in `storage_bytes(matrix)` bytes.
 Matrix placed_at(Matrix matrix, const std::byte* storage);

@@ -3,7 +3,7 @@
 // PQ2_0: an fp16 scale d, then 128 codes. Weight j is at bit 2(j mod 4) of byte j/4, and is
 // (code - 1)d.
 
-#include "kernels/formats/tile.hpp"
+#include "kernels/formats/tile_operands.hpp"
 
 namespace abba {
 
@@ -16,8 +16,8 @@ struct Ternary : Shape<kTernaryWeights, 2, 1> {
   ABBA_PORTABLE static constexpr int bit_of(int row, int col) {
     return col % 2 * 16 + col % 4 / 2 * 8 + col / 4 * 4 + row / 8 * 2;
   }
-  ABBA_PORTABLE static constexpr int scale_of(int row, int /*plane*/) {
-    return row % 8 * 2 + row / 8;
+  ABBA_PORTABLE static constexpr int code_bit(int lower, int col) {
+    return bit_by_words<Ternary>(lower, col);
   }
 };
 
@@ -31,6 +31,7 @@ struct Format<Encoding::pq2_0>
   static constexpr int kCodeBits = 2;
   static constexpr int kZeroCode = 1;
   static constexpr bool kSubnormalCodes = true;
+  static constexpr float kDeviation = 0.8165F;  // of -1, 0 and 1, equally likely
   using Tile = tile::Ternary;
 
   static ExactWeight exact(const Matrix& matrix, int64_t block, int j) {
@@ -40,6 +41,7 @@ struct Format<Encoding::pq2_0>
     return {(code - 1) * scale, -scale};
   }
 
+  ABBA_PORTABLE static constexpr int code_bit(int j) { return 16 + 2 * j; }
   ABBA_PORTABLE static const std::byte* codes_at(const Matrix& matrix, int64_t block) {
     return block_at(matrix, block) + 2;
   }
@@ -66,29 +68,34 @@ struct Format<Encoding::pq2_0>
     return static_cast<uint16_t>(digits);
   }
   ABBA_PORTABLE static void seed_scales(const Matrix& matrix, int64_t block, float deviation) {
-    constexpr float kCodeDeviation = 0.8165F;  // of -1, 0 and 1, equally likely
-    put_value<kType>(block_at(matrix, block), deviation / kCodeDeviation);
+    put_value<kType>(block_at(matrix, block), deviation / kDeviation);
   }
 };
 
 #ifdef ABBA_CUDA_KERNELS
 
-template <>
-struct cuda::TileProduct<Encoding::pq2_0> : TileOperands<Format<Encoding::pq2_0>> {
+namespace cuda {
+
+// Q2_0 has the same, in two groups.
+template <class F, class Operands = TileOperands<F>>
+struct TernaryProduct : Operands {
   // Times 2^-24 for the upper row and 2^-22 for the lower: a masked code is an fp16 subnormal, so a
   // pair of weights costs one AND.
-  __device__ static Sums code_sums(const Codes& codes, const X& x) {
+  __device__ static Sums code_sums(const typename Operands::Codes& codes,
+                                   const typename Operands::X& x, int group) {
+    constexpr int kWords = Operands::kGroupSteps / 2;
     constexpr uint32_t kField = 0x00030003;
     Sums low;
     Sums high;
 #pragma unroll
-    for (int j = 0; j < 4; ++j) {
+    for (int i = 0; i < kWords; ++i) {
+      const int j = group * kWords + i;
       const uint32_t word = codes[j];
       const auto fields = [&](int bit) {
         return uint2{word & kField << bit, word >> 8 & kField << bit};
       };
-      mma<kType>(low, fields(0), fields(2), first_half(x[j]));
-      mma<kType>(high, fields(4), fields(6), second_half(x[j]));
+      mma<F::kType>(low, fields(0), fields(2), first_half(x[j]));
+      mma<F::kType>(high, fields(4), fields(6), second_half(x[j]));
     }
 #pragma unroll
     for (int i = 0; i < 2; ++i) {
@@ -100,11 +107,16 @@ struct cuda::TileProduct<Encoding::pq2_0> : TileOperands<Format<Encoding::pq2_0>
 
   // The sum of x supplies the "- 1" of each code.
   __device__ static void add_scaled(float2& pair, float upper, float lower, float x_sum,
-                                    Scales scales) {
-    pair.x = fmaf(fmaf(upper, 0x1p24F, -x_sum), scales.upper(0), pair.x);
-    pair.y = fmaf(fmaf(lower, 0x1p22F, -x_sum), scales.lower(0), pair.y);
+                                    typename Operands::Scales scales, int group) {
+    pair.x = fmaf(fmaf(upper, 0x1p24F, -x_sum), scales.upper(group), pair.x);
+    pair.y = fmaf(fmaf(lower, 0x1p22F, -x_sum), scales.lower(group), pair.y);
   }
 };
+
+template <>
+struct TileProduct<Encoding::pq2_0> : TernaryProduct<Format<Encoding::pq2_0>> {};
+
+}  // namespace cuda
 
 #endif
 

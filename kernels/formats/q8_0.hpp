@@ -2,7 +2,7 @@
 
 // Q8_0: an fp16 scale d, then 32 signed bytes q. Weight j is q[j] * d.
 
-#include "kernels/formats/tile.hpp"
+#include "kernels/formats/tile_operands.hpp"
 
 namespace abba {
 
@@ -34,10 +34,11 @@ struct Format<Encoding::q8_0> : Blocks<Encoding::q8_0, EncodingKind::block, 32, 
       return (row % 8 * 4 + octet) * 4 + row / 8 * 2;
     }
     ABBA_PORTABLE static constexpr int bit_of(int /*row*/, int col) { return 8 * col; }
-    ABBA_PORTABLE static constexpr int scale_of(int row, int /*plane*/) {
-      return row % 8 * 2 + row / 8;
+    ABBA_PORTABLE static constexpr int code_bit(int lower, int col) {
+      return tile::bit_by_words<Tile>(lower, col);
     }
   };
+  ABBA_PORTABLE static constexpr int code_bit(int j) { return 16 + 8 * j; }
   ABBA_PORTABLE static const std::byte* codes_at(const Matrix& matrix, int64_t block) {
     return block_at(matrix, block) + 2;
   }
@@ -51,26 +52,9 @@ struct Format<Encoding::q8_0> : Blocks<Encoding::q8_0, EncodingKind::block, 32, 
 
 template <>
 struct cuda::TileProduct<Encoding::q8_0> : TileOperands<Format<Encoding::q8_0>> {
-  // Exactly: q + 128 becomes the low byte of the fp16 1,024, and 1,152 is taken away.
-  __device__ static uint2 four_codes(uint32_t word) {
-    constexpr uint32_t kHighBytes = 0x64646464;
-    constexpr uint32_t kMinus1152 = 0xE480E480;
-    const uint32_t raised = word ^ 0x80808080;
-    return {fma_pair<kType>(__byte_perm(raised, kHighBytes, 0x4140), kOnes<kType>, kMinus1152),
-            fma_pair<kType>(__byte_perm(raised, kHighBytes, 0x4342), kOnes<kType>, kMinus1152)};
-  }
-
-  __device__ static Sums code_sums(const Codes& codes, const X& x) {
-    Sums sums;
-    mma<kType>(sums, four_codes(codes[0]), four_codes(codes[2]), first_half(x[0]));
-    mma<kType>(sums, four_codes(codes[1]), four_codes(codes[3]), second_half(x[0]));
-    return sums;
-  }
-
-  __device__ static void add_scaled(float2& pair, float upper, float lower, float /*x_sum*/,
-                                    Scales scales) {
-    pair.x = fmaf(upper, scales.upper(0), pair.x);
-    pair.y = fmaf(lower, scales.lower(0), pair.y);
+  __device__ static Fragment fragment(const Codes& codes, int step) {
+    const auto row = [](uint32_t word) { return bytes_as_halves<128>(word ^ 0x80808080); };
+    return {row(codes[step]), row(codes[2 + step])};
   }
 };
 

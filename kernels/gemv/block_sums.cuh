@@ -8,19 +8,6 @@
 
 namespace abba::cuda {
 
-// Each column's sum of x.
-template <Scalar kType, int kCount>
-__device__ Sums column_sums(const uint4 (&x)[kCount]) {
-  const uint2 ones = {kOnes<kType>, kOnes<kType>};
-  Sums sums;
-#pragma unroll
-  for (int i = 0; i < kCount; ++i) {
-    mma<kType>(sums, ones, ones, first_half(x[i]));
-    mma<kType>(sums, ones, ones, second_half(x[i]));
-  }
-  return sums;
-}
-
 // A block's share of a GEMV, `slots` tiles by `columns` rows of x, and the sums of the `parts` that
 // k is cut into: in shared memory, [part][slot][column][weight row].
 struct BlockSums {

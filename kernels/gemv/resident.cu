@@ -18,7 +18,7 @@ constexpr int kTileOutputs = tile::kRows * kMmaColumns;
 
 // With narrower blocks, adding up the warps' sums would cost as much as multiplying.
 template <class F>
-concept WideTiles = Tiled<F> && F::kWeights >= 128 && F::Tile::kLoads == 1 && F::Tile::kPlanes == 1;
+concept WideTiles = Tiled<F> && F::Tile::kBlock >= 128 && F::Tile::kPlanes == 1;
 
 // A warp's pair of tiles.
 struct Stage {
@@ -60,7 +60,7 @@ __device__ void request(Stage& stage, const std::byte* row, int first_block, int
     __pipeline_memcpy_async(&stage.codes[b][lane_id()], tile + lane_id() * sizeof(uint4),
                             sizeof(uint4));
     __pipeline_memcpy_async(&stage.scales[b][lane_id()],
-                            tile + Tile::kCodeBytes + lane_id() / 4 * sizeof(uint32_t),
+                            tile + Tile::Layout::kCodeBytes + lane_id() / 4 * sizeof(uint32_t),
                             sizeof(uint32_t));
   }
 }
@@ -75,9 +75,9 @@ __device__ float4 multiply_pair(const Stage& stage, int count, const typename Ti
 #pragma unroll
   for (int b = 0; b < 2; ++b) {
     const typename Tile::Scales scales{{b < count ? stage.scales[b][lane_id()] : 0}};
-    const Sums sums = Tile::code_sums({{stage.codes[b][lane_id()]}}, x[b]);
-    Tile::add_scaled(first, sums.upper[0], sums.lower[0], x_sums[b].x, scales);
-    Tile::add_scaled(second, sums.upper[1], sums.lower[1], x_sums[b].y, scales);
+    const Sums sums = Tile::code_sums({stage.codes[b][lane_id()]}, x[b], 0);
+    Tile::add_scaled(first, sums.upper[0], sums.lower[0], x_sums[b].x, scales, 0);
+    Tile::add_scaled(second, sums.upper[1], sums.lower[1], x_sums[b].y, scales, 0);
   }
   return {first.x, first.y, second.x, second.y};
 }
@@ -164,7 +164,7 @@ __global__ void __launch_bounds__(kMostPassChunks* kPairs* kWarp, 1)
     }
 #pragma unroll
     for (int b = 0; b < 2; ++b) {
-      const Sums sums = column_sums<Tile::kType>(x[b]);
+      const Sums sums = sums_of_x<Tile>(x[b]).of[0];
       x_sums[b] = {sums.upper[0], sums.upper[1]};
     }
 

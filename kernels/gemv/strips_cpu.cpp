@@ -105,21 +105,33 @@ requires(F::kKind == EncodingKind::affine) void multiply_strips(const Gemv& gemv
   });
 }
 
+// A vector of the codes in these bytes, less the zero code.
+template <class F>
+Vector code_values(const uint8_t* bytes) {
+  static_assert(F::kCodeBits == 8, "a block format's codes() gives bytes");
+  const auto codes =
+      hn::LoadU(hn::Rebind<int8_t, Floats>(), reinterpret_cast<const int8_t*>(bytes));
+  if constexpr (F::kFloatCodes) {
+    const auto shifted = hn::ShiftLeft<7>(hn::PromoteTo(hn::RebindToSigned<Halves>(), codes));
+    return widen<Scalar::f16>(hn::And(hn::BitCast(Halves(), shifted), hn::Set(Halves(), 0xBF80)));
+  } else {
+    using Signed = hn::RebindToSigned<Floats>;
+    return hn::ConvertTo(Floats(),
+                         hn::Sub(hn::PromoteTo(Signed(), codes), hn::Set(Signed(), F::kZeroCode)));
+  }
+}
+
 // Adds the product of the group of weights from `first` on of a block. `x_sum` has the group's sum
 // of x, spread over the lanes.
 template <class F>
 Vector add_group(Vector sum, const Matrix& matrix, int64_t block, int first, const float* x,
                  Vector x_sum) {
-  static_assert(F::kCodeBits == 8, "a block format's codes() gives bytes");
-  using Signed = hn::RebindToSigned<Floats>;
   Vector dot = zeros();
 #pragma GCC unroll 8
   for (int j = first; j < first + F::kGroup; j += 8) {
     const uint64_t codes = F::codes(matrix, block, j);
     for (int lane = 0; lane < 8; lane += kLanes) {
-      const auto* bytes = reinterpret_cast<const int8_t*>(&codes) + lane;
-      const auto wide = hn::PromoteTo(Signed(), hn::LoadU(hn::Rebind<int8_t, Floats>(), bytes));
-      dot = hn::MulAdd(hn::ConvertTo(Floats(), hn::Sub(wide, hn::Set(Signed(), F::kZeroCode))),
+      dot = hn::MulAdd(code_values<F>(reinterpret_cast<const uint8_t*>(&codes) + lane),
                        load(x + j + lane), dot);
     }
   }
@@ -138,8 +150,10 @@ requires(F::kKind == EncodingKind::block) void multiply_strips(const Gemv& gemv)
     Matrix rows[kStrip];  // each begins at its own row
     Vector partial[kStrip];
     for (int i = 0; i < kStrip; ++i) {
-      rows[i].data = F::block_at(slot_matrix(gemv, first + i),
-                                 clamped_index(gemv, first + i, gemv.weights.rows) * blocks);
+      const Matrix& matrix = slot_matrix(gemv, first + i);
+      const int64_t before = clamped_index(gemv, first + i, matrix.rows) * blocks;
+      rows[i] = {.data = F::block_at(matrix, before),
+                 .scales = matrix.scales + before * F::kScaleBytes};
       partial[i] = zeros();
     }
     for (int64_t block = 0; block < blocks; ++block) {

@@ -31,15 +31,15 @@ struct Arrival {
 
 // The sums of x for this lane's two columns, which are `step` apart in the caller's group sums.
 template <class Tile>
-__device__ Sums x_sums_of(const Gemv& gemv, const typename Tile::X& x, int row, int block,
-                          int2 step) {
-  if (!Tile::kTakesGroupSums || gemv.group_sums == nullptr) return column_sums<Tile::kType>(x);
+__device__ GroupSums<Tile> x_sums_of(const Gemv& gemv, const typename Tile::X& x, int row,
+                                     int block, int2 step) {
+  if (!Tile::kTakesGroupSums || gemv.group_sums == nullptr) return sums_of_x<Tile>(x);
   const int blocks = gemv.weights.cols / Tile::kWeights;
-  Sums sums;
+  GroupSums<Tile> sums;
 #pragma unroll
   for (int i = 0; i < 2; ++i, row += step.x, block += step.y) {
     if (row >= gemv.rows || block >= blocks) continue;
-    sums.upper[i] = gemv.group_sums[int64_t{row} * blocks + block];
+    sums.of[0].upper[i] = gemv.group_sums[int64_t{row} * blocks + block];
   }
   return sums;
 }
@@ -57,15 +57,15 @@ __device__ void chunk_of_one_row(const Gemv& gemv, const Chunk<Tile, kBulk> (&ti
   await_previous_kernel();
   typename Tile::X x;
   load_x_block<Tile>(x, gemv, 0, chunk * kChunk + lane_id() / 4);
-  const Sums x_sums = x_sums_of<Tile>(gemv, x, 0, chunk * kChunk + lane_block(), {0, 1});
+  const GroupSums<Tile> x_sums = x_sums_of<Tile>(gemv, x, 0, chunk * kChunk + lane_block(), {0, 1});
   if constexpr (kBulk) await_phase(arrival.barrier, arrival.phase);
 
 #pragma unroll
   for (int slot = 0; slot < kSlots; ++slot) {
     if (!kBulk && slot > 0) load_codes(slot);
-    multiply_one_row<Tile>([&](int b) { return kBulk ? tiles[slot].codes(b) : codes[b]; },
-                           {tiles[slot].scales(lane_block()), tiles[slot].scales(lane_block() + 1)},
-                           x, x_sums, block.at(shared, chunk, slot, 0));
+    multiply_one_row(
+        tiles[slot], [&](int b) { return kBulk ? tiles[slot].codes(b) : codes[b]; }, x, x_sums,
+        block.at(shared, chunk, slot, 0));
   }
 }
 
@@ -80,11 +80,12 @@ __device__ void chunk_of_many_rows(const Gemv& gemv, const Chunk<Tile, kBulk> (&
 #pragma unroll 1
   for (int first = 0; first < kChunk; first += 2) {
     typename Tile::Codes codes[2][kSlots];
-    typename Tile::Scales scales[2][kSlots];
+    typename Tile::Scales scales[kSlots][2];
 #pragma unroll
-    for (int i = 0; i < 2 * kSlots; ++i) {
-      codes[i % 2][i / 2] = tiles[i / 2].codes(first + i % 2);
-      scales[i % 2][i / 2] = tiles[i / 2].scales(first + i % 2);
+    for (int slot = 0; slot < kSlots; ++slot) {
+      codes[0][slot] = tiles[slot].codes(first);
+      codes[1][slot] = tiles[slot].codes(first + 1);
+      tiles[slot].scales(scales[slot], first);
     }
 #pragma unroll
     for (int set = 0; set < kSets; ++set) {
@@ -96,17 +97,13 @@ __device__ void chunk_of_many_rows(const Gemv& gemv, const Chunk<Tile, kBulk> (&
       }
 #pragma unroll
       for (int b = 0; b < 2; ++b) {
-        const Sums x_sums =
+        const GroupSums<Tile> x_sums =
             x_sums_of<Tile>(gemv, x[b], first_row + set * kMmaColumns + lane_id() % 4 * 2,
                             chunk * kChunk + first + b, {1, 0});
+        Tile::arrange(x[b]);
 #pragma unroll
         for (int slot = 0; slot < kSlots; ++slot) {
-          const Sums sums = Tile::code_sums(codes[b][slot], x[b]);
-#pragma unroll
-          for (int i = 0; i < 2; ++i) {
-            Tile::add_scaled(pairs[slot][i], sums.upper[i], sums.lower[i], x_sums.upper[i],
-                             scales[b][slot]);
-          }
+          add_block<Tile>(pairs[slot], codes[b][slot], scales[slot][b], x[b], x_sums);
         }
       }
 #pragma unroll

@@ -10,7 +10,9 @@ namespace {
 
 constexpr int kBlocks = kFixtureRows * kFixtureBlocks;
 
-bool has_fixture(Encoding encoding) { return !is_dense(encoding) && !is_affine(encoding); }
+bool has_fixture(Encoding encoding) {
+  return !is_dense(encoding) && describe(encoding).scale_bytes == 0;
+}
 
 // The canonical index of the block that belongs at `place`.
 int block_at(int place, Order order) {

@@ -20,25 +20,26 @@ struct Sides {
     return reinterpret_cast<T*>(const_cast<std::byte*>(bytes));
   }
 
-  // Moves 16 bits. `in_canonical` is null for a row past the matrix's last.
-  ABBA_PORTABLE void move(uint16_t* in_canonical, uint16_t& in_packed) const {
+  // `in_canonical` is null for a row past the matrix's last.
+  template <class Unit>
+  ABBA_PORTABLE void move(Unit* in_canonical, Unit& in_packed) const {
     if (packing) in_packed = in_canonical != nullptr ? *in_canonical : 0;
     if (!packing && in_canonical != nullptr) *in_canonical = in_packed;
   }
 };
 
-// A move is 16 bits.
+// A move is a byte.
 struct BlockMajorMoves : Sides {
-  int block_halves;
+  int block_bytes;
 
   [[nodiscard]] ABBA_PORTABLE int64_t count() const {
-    return int64_t{canonical.rows} * row_blocks * block_halves;
+    return int64_t{canonical.rows} * row_blocks * block_bytes;
   }
   ABBA_PORTABLE void run(int64_t index) const {
-    const int64_t place = index / block_halves;
+    const int64_t place = index / block_bytes;
     const int64_t block = place % canonical.rows * row_blocks + place / canonical.rows;
-    move(as<uint16_t>(canonical.data) + block * block_halves + index % block_halves,
-         as<uint16_t>(packed.data)[index]);
+    move(as<uint8_t>(canonical.data) + block * block_bytes + index % block_bytes,
+         as<uint8_t>(packed.data)[index]);
   }
 };
 
@@ -60,58 +61,64 @@ struct PanelMoves : Sides {
   }
 };
 
-// A move is what one lane holds of a tile.
+// A move is a pair of rows of a tile, which is put together in the thread's own memory.
 template <Tiled F>
 struct TileMoves : Sides {
   using Tile = typename F::Tile;
-  static constexpr int kLanes = 32;
-  static constexpr int kLoadWords = tile::kLoadBytes / 4;
-  static constexpr int kLaneWords = 4 * Tile::kLoads;
+  static constexpr int kBlocks = Tile::kWeights / F::kWeights;
+  static constexpr int kPlanes = Tile::kPlanes / kBlocks;
 
   [[nodiscard]] ABBA_PORTABLE int64_t count() const {
-    return int64_t{ceil_div(canonical.rows, tile::kRows)} * row_blocks * kLanes;
+    return int64_t{ceil_div(canonical.rows, tile::kRows)} * (row_blocks / kBlocks) * tile::kPairs;
   }
 
   ABBA_PORTABLE void run(int64_t index) const {
-    const int64_t number = index / kLanes;
-    const int lane = static_cast<int>(index % kLanes);
+    const int64_t number = index / tile::kPairs;
+    const int pair = static_cast<int>(index % tile::kPairs);
+    const int row_tiles = row_blocks / kBlocks;
     const std::byte* bytes = packed.data + number * Tile::kBytes;
-    const auto stored = [&](int i) -> uint32_t& {
-      return as<uint32_t>(bytes)[i / 4 * kLoadWords + 4 * lane + i % 4];
+    const auto stored = [&](int word) -> uint32_t& {
+      return *as<uint32_t>(bytes + Tile::byte_of(pair, 4 * word));
     };
-    uint32_t words[kLaneWords] = {};
-    for (int i = 0; i < kLaneWords && !packing; ++i) words[i] = stored(i);
+    constexpr int kCodeWords = Tile::kScalesAt / 4;
+    uint32_t words[kCodeWords];
+    for (int i = 0; i < kCodeWords; ++i) words[i] = packing ? 0 : stored(i);
 
-    for (int lower = 0; lower < tile::kRows; lower += 8) {
-      const int row = lane / 4 + lower;
-      const int64_t matrix_row = number / row_blocks * tile::kRows + row;
-      const int64_t block = matrix_row * row_blocks + number % row_blocks;
+    for (int lower = 0; lower < 2; ++lower) {
+      const int row = pair + lower * tile::kPairs;
+      const int64_t matrix_row = number / row_tiles * tile::kRows + row;
       const bool present = matrix_row < canonical.rows;
-      for (int plane = lane % 4; plane < Tile::kPlanes; plane += 4) {
-        move(present ? as<uint16_t>(F::scale_at(canonical, block, plane)) : nullptr,
-             as<uint16_t>(bytes + Tile::kCodeBytes)[Tile::scale_of(row, plane)]);
-      }
-      for (int first = 0; first < Tile::kWeights / 8 && present; first += 4) {
-        const int word = Tile::word_of(lower, first);  // lane 0's
-        move_octet(as<uint16_t>(F::codes_at(canonical, block) + (first + lane % 4) * Tile::kBits),
-                   words + word / kLoadWords * 4 + word % 4, lower);
+      for (int i = 0; i < kBlocks; ++i) {
+        const int64_t block = matrix_row * row_blocks + number % row_tiles * kBlocks + i;
+        if (present) move_codes(F::block_at(canonical, block), words, lower, i * F::kWeights);
+        for (int plane = 0; plane < kPlanes; ++plane) {
+          move(present ? as<uint16_t>(F::scale_at(canonical, block, plane)) : nullptr,
+               as<uint16_t>(bytes + Tile::kCodeBytes)[Tile::scale_of(row, i * kPlanes + plane)]);
+        }
       }
     }
-    for (int i = 0; i < kLaneWords && packing; ++i) stored(i) = words[i];
+    for (int i = 0; i < kCodeWords && packing; ++i) stored(i) = words[i];
   }
 
-  ABBA_PORTABLE void move_octet(uint16_t* halves, uint32_t* words, int row) const {
-    constexpr uint32_t kMask = (1U << Tile::kBits) - 1;
-    constexpr int kHalfCodes = 16 / Tile::kBits;
-    for (int half = 0; half < 8 / kHalfCodes; ++half) {
-      uint32_t codes = packing ? halves[half] : 0;
-      for (int i = 0; i < kHalfCodes; ++i) {
-        const int bit = Tile::bit_of(row, half * kHalfCodes + i);
-        if (packing) words[bit / 32] |= (codes >> Tile::kBits * i & kMask) << bit % 32;
-        if (!packing) codes |= (words[bit / 32] >> bit % 32 & kMask) << Tile::kBits * i;
+  // Unpacking leaves zeros where the block has its scales.
+  ABBA_PORTABLE void move_codes(const std::byte* block, uint32_t* words, int lower,
+                                int first_col) const {
+    uint16_t halves[F::kBytes / 2];
+    for (int i = 0; i < F::kBytes / 2; ++i) halves[i] = packing ? as<uint16_t>(block)[i] : 0;
+    const auto move_field = [&](unsigned in_block, unsigned in_pair, int bits) {
+      const uint32_t mask = (1U << bits) - 1;
+      uint16_t& half = halves[in_block / 16];
+      uint32_t& word = words[in_pair / 32];
+      if (packing) word |= (half >> in_block % 16 & mask) << in_pair % 32;
+      if (!packing) half |= static_cast<uint16_t>((word >> in_pair % 32 & mask) << in_block % 16);
+    };
+    for (int j = 0; j < F::kWeights; ++j) {
+      move_field(F::code_bit(j), Tile::code_bit(lower, first_col + j), Tile::kBits);
+      if constexpr (Tile::kHighBits > 0) {
+        move_field(F::high_bit(j), Tile::high_bit(lower, first_col + j), Tile::kHighBits);
       }
-      if (!packing) halves[half] = static_cast<uint16_t>(codes);
     }
+    for (int i = 0; i < F::kBytes / 2 && !packing; ++i) as<uint16_t>(block)[i] = halves[i];
   }
 };
 
@@ -131,7 +138,7 @@ Matrix relayout_by(const Matrix& from, Order to, std::byte* storage, const Walk&
                     from.cols / descriptor.block_weights};
   switch (sides.packed.order) {
     case Order::canonical: break;
-    case Order::block_major: walk(BlockMajorMoves{sides, descriptor.block_bytes / 2}); break;
+    case Order::block_major: walk(BlockMajorMoves{sides, descriptor.block_bytes}); break;
     case Order::panels: walk(PanelMoves{sides}); break;
     case Order::tiles:
       with_format(from.encoding, "matrix.encoding", [&]<Tiled F>(F) { walk(TileMoves<F>{sides}); });

@@ -98,7 +98,7 @@ RC_GTEST_PROP(Layouts, TilesKeepEveryWeightAndComeBack, (uint64_t seed)) {
   const Encoding encoding =
       *rc::gen::suchThat(rc::gen::elementOf(checks::computable_encodings()), tile::exists_for);
   Matrix shape{encoding, Order::canonical, *rc::gen::inRange(1, 50),
-               *rc::gen::inRange(1, 6) * describe(encoding).block_weights};
+               *rc::gen::inRange(1, 6) * describe(encoding).tile_weights};
   const Bytes canonical = random_bytes(shape, seed);
   const Bytes tiles = relaid(shape, Order::canonical, Order::tiles, canonical);
   shape.order = Order::tiles;
@@ -140,9 +140,47 @@ TEST(Weights, DecodeAsTheirFormatsSay) {
   EXPECT_EQ(weight_at(affine, 0, 9), 2.75);
 }
 
+// The sums of (j + 1) * weight j are those of the gguf package's dequantize(), for the same bytes.
+TEST(Weights, DecodeAsGgmlDoes) {
+  const std::pair<Encoding, double> sums[] = {
+      {Encoding::q4_0, -0.328774452},  {Encoding::q4_1, 2.71997738},
+      {Encoding::q5_0, -0.0235319138}, {Encoding::q5_1, 5.72264957},
+      {Encoding::q8_0, -4.76756573},   {Encoding::q2_k, -800109064},
+      {Encoding::q3_k, 14824.126},     {Encoding::q4_k, 3490.50938},
+      {Encoding::q5_k, 7515.41329},    {Encoding::q6_k, 67089.9926},
+      {Encoding::iq4_nl, -4.69159126}, {Encoding::iq4_xs, 1562.48949},
+      {Encoding::mxfp4, 972}};
+  for (const auto& [encoding, expected] : sums) {
+    const Descriptor& format = describe(encoding);
+    Bytes block(format.block_bytes);
+    for (size_t i = 0; i < block.size(); ++i)
+      block[i] = static_cast<std::byte>((i * i * 37 + i * 101 + 130) % 251);
+    const Matrix matrix{encoding, Order::canonical, 1, format.block_weights, block.data()};
+    double sum = 0;
+    for (int j = 0; j < matrix.cols; ++j) sum += (j + 1) * weight_at(matrix, 0, j);
+    EXPECT_NEAR(sum, expected, 1e-6 * std::abs(expected)) << format.name;
+  }
+}
+
+TEST(Weights, DecodeQ2_0AndFp8) {
+  Bytes narrow(36);
+  store_scalar(&narrow[18], Scalar::f16, 0, 0.5F);
+  narrow[21] = std::byte{0b11'10'01'00};
+  const Matrix ternary{Encoding::q2_0, Order::canonical, 1, 128, narrow.data()};
+  for (int code = 0; code < 4; ++code)
+    EXPECT_EQ(weight_at(ternary, 0, 68 + code), (code - 1) * 0.5);
+
+  Bytes planes = {std::byte{0x7E}, std::byte{0x01}, std::byte{0xB8}, std::byte{0x08}};
+  planes.resize(132);
+  store_scalar(&planes[128], Scalar::f32, 0, 3);
+  const Matrix fp8 = placed_at({Encoding::fp8_e4m3, {}, 1, 128}, planes.data());
+  const double values[] = {448, 0x1p-9, -1, 0x1p-6};
+  for (int j = 0; j < 4; ++j) EXPECT_EQ(weight_at(fp8, 0, j), 3 * values[j]);
+}
+
 TEST(Weights, AreFilledWithTheMeanAndDeviationAskedFor) {
   for (const Encoding encoding : checks::computable_encodings()) {
-    const Matrix shape{encoding, Order::canonical, 1, 1 << 16};
+    const Matrix shape{encoding, Order::canonical, 1, 1 << 19};
     Bytes bytes(storage_bytes(shape));
     const Matrix matrix = placed_at(shape, bytes.data());
     cpu::fill(fill_of(matrix, 7, 0.5F), {});
@@ -165,10 +203,11 @@ TEST(Fixtures, HaveTheGeometryOfEachEncoding) {
                  std::to_string(fixture_shape(encoding, Order::canonical).cols / kFixtureBlocks) +
                  "/" + std::to_string(bytes / kFixtureRows / kFixtureBlocks));
   }
-  EXPECT_THAT(found,
-              testing::UnorderedElementsAre("q4_0 32/18", "q5_0 32/22", "q5_1 32/24", "q8_0 32/34",
-                                            "q4_k 256/144", "q5_k 256/176", "q6_k 256/210",
-                                            "tq1_0 256/54", "tq2_0 256/66", "pq2_0 128/34"));
+  EXPECT_THAT(found, testing::UnorderedElementsAre(
+                         "q4_0 32/18", "q5_0 32/22", "q5_1 32/24", "q8_0 32/34", "q4_k 256/144",
+                         "q5_k 256/176", "q6_k 256/210", "tq1_0 256/54", "tq2_0 256/66",
+                         "pq2_0 128/34", "q2_0 64/18", "q4_1 32/20", "q2_k 256/84", "q3_k 256/110",
+                         "iq4_nl 32/18", "iq4_xs 256/136", "mxfp4 32/17"));
   EXPECT_THROW(fixture(Encoding::f16, Order::canonical), std::invalid_argument);
   EXPECT_THROW(fixture(Encoding::pq2_0, Order::tiles), std::invalid_argument);
 }

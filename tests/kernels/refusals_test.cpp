@@ -69,7 +69,8 @@ TEST(Refusals, Gemv) {
   EXPECT_REFUSED("matrix.rows", call.weights.rows = 0);
   EXPECT_REFUSED("matrix.data", call.weights.data += 1);
   EXPECT_REFUSED("weights.order", call.weights.order = Order::block_major);
-  EXPECT_REFUSED("weights.encoding", call.weights.encoding = Encoding::q5_1);
+  EXPECT_REFUSED("weights.encoding",
+                 (call.weights.encoding = Encoding::tq2_0, call.weights.cols = 256));
   EXPECT_REFUSED("up", call.up.rows -= 1);
   EXPECT_REFUSED("rows", call.rows = kMaxRows + 1);
   EXPECT_REFUSED("x", call.x.stride = 8);
@@ -125,7 +126,7 @@ TEST(Refusals, GatedNorm) {
 TEST(Refusals, Embed) {
   using Operation = Embed;
   const Valid valid(embed_cases(), "many rows");
-  EXPECT_REFUSED("table.encoding", call.table.encoding = Encoding::q5_1);
+  EXPECT_REFUSED("table.encoding", (call.table.encoding = Encoding::tq2_0, call.table.cols = 256));
   EXPECT_REFUSED("ids", call.ids = nullptr);
   EXPECT_REFUSED("y", call.y.stride -= 1);
 }

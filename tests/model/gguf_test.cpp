@@ -244,9 +244,13 @@ TEST_F(Gguf, TellsTheTwoMeaningsOfType42ApartBySize) {
     start("qwen3");
     FileTensor& tensor = tensors[name];
     tensor.type = "42";
-    EXPECT_EQ(refusal(save()), "loaded");
+    const auto encoding = [&] {
+      const Model model = load_model(save());
+      return (name.starts_with("blk") ? model.layers[0].k : model.embedding).matrix.encoding;
+    };
+    EXPECT_EQ(encoding(), Encoding::pq2_0);
     tensor.bytes.resize(tensor.shape[0] * 2 * 18);
-    EXPECT_THAT(refusal(save()), AllOf(HasSubstr(name), HasSubstr("type 42")));
+    EXPECT_EQ(encoding(), Encoding::q2_0);
   }
 }
 
@@ -271,7 +275,7 @@ TEST_F(Gguf, RefusesSettingsByName) {
 
 TEST_F(Gguf, NamesTheTensorThatDoesNotFit) {
   const std::vector<std::tuple<std::string, FileTensor, std::string>> cases = {
-      {"blk.0.attn_v.weight", ternary(24, 1, "12"), "Q4_K"},
+      {"blk.0.attn_v.weight", ternary(24, 1, "16"), "IQ2_XXS"},
       {"blk.0.attn_v.weight", ternary(24, 1, "999"), "999"},
       {"blk.0.attn_v.weight", ternary(25, 1), "[25, 128]"},
       {"blk.0.attn_v.weight", {"142", {24, 128}, "short"}, "overlaps"},

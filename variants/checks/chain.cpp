@@ -45,7 +45,7 @@ class Layer {
                   .y = normed,
                   .group_sums = sums};
     };
-    links = {{{}, {matrix(shape.hidden, 384), {}, mixed, nullptr, branch, 1}},
+    links = {{{}, {matrix(shape.hidden, 768), {}, mixed, nullptr, branch, 1}},
              {norm(0),
               {matrix(shape.ffn, shape.hidden), matrix(shape.ffn, shape.hidden), normed, sums,
                mixed, 1, Epilogue::silu_gate}},
@@ -142,10 +142,13 @@ Finding check_layer(Device& device, Layer& layer) {
 }  // namespace
 
 void check_chains(Checker& checker, Encoding encoding) {
-  if (checker.device().capabilities().backend != Backend::cuda) return;
-  for (const LayerShape& shape : {LayerShape{384, 2432, true, Scalar::f32},
-                                  LayerShape{kMaxChainedNorm, 1152, false, Scalar::bf16},
-                                  LayerShape{4352, 4992, true, Scalar::f32}}) {
+  if (checker.device().capabilities().backend != Backend::cuda ||
+      describe(encoding).tile_bytes == 0)
+    return;
+  const auto whole = [&](int width) { return round_up(width, describe(encoding).tile_weights); };
+  for (const LayerShape& shape : {LayerShape{whole(384), whole(2432), true, Scalar::f32},
+                                  LayerShape{kMaxChainedNorm, whole(1152), false, Scalar::bf16},
+                                  LayerShape{4352, whole(4992), true, Scalar::f32}}) {
     Layer layer(checker.device(), encoding, shape);
     if (!cuda::can_chain(layer.links, checker.device().capabilities())) continue;
     checker.record("chain", std::string(describe(encoding).name),

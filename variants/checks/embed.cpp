@@ -25,7 +25,8 @@ Cases embed_cases() {
   Cases cases;
   for (const Encoding encoding : computable_encodings()) {
     const auto shape = [&](int rows, int width, float scale, Scalar type, int padding) {
-      const int cols = round_up(width, describe(encoding).block_weights);
+      const int cols = round_up(
+          width, std::max(describe(encoding).block_weights, describe(encoding).tile_weights));
       return Embed{.table = {encoding, Order::canonical, 50, cols, given<std::byte>()},
                    .ids = given<int32_t>(),
                    .rows = rows,

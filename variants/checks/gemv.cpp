@@ -14,7 +14,7 @@ struct Size {
   bool given_gate = false;
 };
 
-// k is rounded up to the encoding's block.
+// k is rounded up to the encoding's tile, or else its block.
 constexpr auto kSizes = std::to_array<Size>({
     {"one block", 35, 64, 300, Epilogue::none, true},
     {"odd strides", 19, 1096, 17, Epilogue::silu_gate, false, 3},
@@ -31,7 +31,8 @@ constexpr auto kSizes = std::to_array<Size>({
 });
 
 Gemv gemv_of(const Size& size, Encoding encoding, Scalar x_type) {
-  const int k = round_up(size.k, describe(encoding).block_weights);
+  const Descriptor& format = describe(encoding);
+  const int k = round_up(size.k, std::max(format.block_weights, format.tile_weights));
   Gemv gemv{.weights = {encoding, Order::canonical, size.outputs, k, given<std::byte>()},
             .x = given_rows(x_type, k + size.padding),
             .y = given_rows(size.wide_output ? Scalar::f32 : x_type, size.outputs + size.padding),
@@ -51,6 +52,12 @@ void add_cases(Cases& cases, Encoding encoding, size_t number) {
     const bool summed = sum_group_of(encoding) > 0 && i % 2 == number % 2;
     if (summed) gemv.group_sums = given<float>();
     cases.push_back({std::string(kSizes[i].note) + (summed ? ", with group sums" : ""), gemv});
+  }
+  if (const Descriptor& format = describe(encoding); format.tile_weights > format.block_weights) {
+    Gemv gemv = gemv_of({"", 21, 1, 3, Epilogue::none, true, format.block_weights}, encoding,
+                        scalar_of(encoding));
+    gemv.weights.cols += format.block_weights;
+    cases.push_back({"a k that is no whole number of tiles", gemv});
   }
   const Size mixed{"x of another type", 18, 523, 3, Epilogue::silu_gate, false};
   for (const Scalar type : {Scalar::f32, Scalar::f16, Scalar::bf16}) {

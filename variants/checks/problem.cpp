@@ -79,10 +79,13 @@ void Problem::weights(std::string name, const float*& field, int64_t count, floa
 int Problem::matrix(const std::string& name, Matrix& matrix, float deviation) {
   matrix.order = Order::canonical;
   const int period = std::min(matrix.rows, kMatrixPeriod);
-  const Scalar type = scalar_of(matrix.encoding);
+  const Descriptor& format = describe(matrix.encoding);
   const auto plane = [&](const char* suffix, const std::byte*& field, int64_t bytes) -> Array& {
-    const int64_t elements = bytes / matrix.rows * period / size_of(type);
-    Array& array = shared(name + suffix, field, Role::input, type, elements);
+    const Scalar type = scalar_of(matrix.encoding);
+    const int64_t period_bytes = bytes / matrix.rows * period;
+    Array& array = shared(name + suffix, field, Role::input, type,
+                          ceil_div<int64_t>(period_bytes, size_of(type)));
+    array.pattern.resize(period_bytes);
     array.bytes = bytes;
     return array;
   };
@@ -102,6 +105,8 @@ int Problem::matrix(const std::string& name, Matrix& matrix, float deviation) {
     fill(plane(".biases", matrix.biases, scale_bytes(matrix)), 0, groups, scale, -7.5F * scale);
     return period;
   }
+  if (format.block_bytes % 2 == 1) data.alignment = 1;
+  if (format.scale_bytes > 0) plane(".scales", matrix.scales, scale_bytes(matrix)).alignment = 4;
   with_format(matrix.encoding, name, [&]<Quantized F>(F) {
     const uint64_t seed = next_bits();
     for (int64_t block = 0; block < count / F::kWeights; ++block) {

@@ -71,7 +71,7 @@ Finding check_panels(Device& device, int rows, int blocks) {
 }
 
 Finding check_tiles(Device& device, Encoding encoding, int rows, int blocks) {
-  Matrix shape{encoding, Order::canonical, rows, blocks * describe(encoding).block_weights};
+  Matrix shape{encoding, Order::canonical, rows, blocks * describe(encoding).tile_weights};
   const Bytes canonical = random_bytes(shape);
   const Bytes tiles = relaid(device, shape, canonical, Order::tiles);
   shape.order = Order::tiles;
@@ -120,7 +120,7 @@ void check_relayout(Checker& checker) {
       for (const Encoding encoding : computable_encodings()) {
         if (describe(encoding).tile_bytes == 0) continue;
         checker.record("relayout", "tiles",
-                       text(rows, " rows of ", blocks, " blocks of ", describe(encoding).name),
+                       text(rows, " rows of ", blocks, " tiles of ", describe(encoding).name),
                        [&] { return check_tiles(device, encoding, rows, blocks); });
       }
     }

@@ -8,10 +8,10 @@
 namespace abba {
 namespace {
 
-std::optional<Encoding> encoding_of(const Call& call) {
-  if (const auto* gemv = std::get_if<Gemv>(&call)) return gemv->weights.encoding;
-  if (const auto* embed = std::get_if<Embed>(&call)) return embed->table.encoding;
-  return std::nullopt;
+const Matrix* matrix_of(const Call& call) {
+  if (const auto* gemv = std::get_if<Gemv>(&call)) return &gemv->weights;
+  if (const auto* embed = std::get_if<Embed>(&call)) return &embed->table;
+  return nullptr;
 }
 
 // A kernel that is written for one encoding has no instance for each.
@@ -37,8 +37,12 @@ Variant variant_of(const Listing& listing, std::optional<Encoding> encoding) {
   variant.fingerprint = fingerprint_of(encoding ? code_for(listing.code, *encoding) : listing.code,
                                        listing.name, variant.parameters);
   variant.applies = [listing, encoding](const Call& call, const Capabilities& device) {
-    return device.backend == listing.backend && encoding_of(call) == encoding &&
-           listing.applies(call, device);
+    const Matrix* matrix = matrix_of(call);
+    const bool reads_it = matrix == nullptr
+                              ? !encoding
+                              : matrix->encoding == encoding &&
+                                    (listing.order != Order::tiles || can_be_tiled(*matrix));
+    return device.backend == listing.backend && reads_it && listing.applies(call, device);
   };
   return variant;
 }

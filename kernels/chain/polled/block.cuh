@@ -68,7 +68,7 @@ struct LinkPlan {
 
   // Offsets in shared memory.
   int x_at;       // as each lane loads it, and padded to whole chunks
-  int x_sums_at;  // of each block of x
+  int x_sums_at;  // [chunk][group][block]
   int sums_at;    // [slot][chunk][row]
   int ready_at;   // a barrier for each chunk, which completes when its x and sums of x are there
   int summed_at;  // a barrier for each output, which completes when all its items are done
@@ -112,6 +112,7 @@ struct alignas(16) Item {
   } signals;
   const std::byte* source;
   uint32_t bytes;
+  uint32_t blocks;
 };
 
 struct StageBarriers {

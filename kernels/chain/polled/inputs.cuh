@@ -15,10 +15,12 @@ __device__ uint4* staged_x(const LinkPlan& link, int chunk) {
 // The sums of x are worked out once a block, and not once an item.
 template <class Tile>
 __device__ void finish_chunk(const LinkPlan& link, int chunk, const typename Tile::X& x) {
-  const Sums sums = column_sums<Tile::kType>(x);
-  if (lane_id() < kChunk / 2) {
-    in_shared<float2>(link.x_sums_at)[chunk * kChunk / 2 + lane_id()] = {sums.upper[0],
-                                                                         sums.upper[1]};
+  const GroupSums<Tile> sums = sums_of_x<Tile>(x);
+  float2* to = in_shared<float2>(link.x_sums_at) + chunk * Tile::kGroups * kChunk / 2 + lane_id();
+#pragma unroll
+  for (int group = 0; group < Tile::kGroups && Tile::kNeedsXSums; ++group) {
+    if (lane_id() < kChunk / 2)
+      to[group * kChunk / 2] = {sums.of[group].upper[0], sums.of[group].upper[1]};
   }
   warp_arrive(in_shared<uint64_t>(link.ready_at) + chunk);
 }

@@ -17,15 +17,15 @@ namespace polled {
 constexpr int kFetchers = 2;  // of the helpers
 
 template <class Tile>
-__device__ bool norm_gives_sums(const LinkPlan& link) {
-  return Tile::kTakesGroupSums && link.norm.gives_group_sums;
+__device__ bool helpers_sum_x(const LinkPlan& link) {
+  return Tile::kNeedsXSums && !(Tile::kTakesGroupSums && link.norm.gives_group_sums);
 }
 
 // This warp's items before `end`, from `number` on.
 template <class Tile>
 __device__ void multiply_items(const LinkPlan& link, int& number, int end) {
   const bool awaits_x = !link.has_norm;
-  const bool awaits_sums = link.has_norm && !norm_gives_sums<Tile>(link);
+  const bool awaits_sums = link.has_norm && helpers_sum_x<Tile>(link);
 #pragma unroll 1
   for (; number < end; number += kMultipliers) {
     const Item& item = item_at(number);
@@ -37,18 +37,20 @@ __device__ void multiply_items(const LinkPlan& link, int& number, int end) {
     for (int j = 0; j < Tile::kXLoads; ++j) x[j] = in_shared<uint4>(data.x)[j * kWarp + lane_id()];
 
     await_phase(&stage_of(signals).full, signals.phase);
-    const Chunk<Tile, true> tiles{in_shared<std::byte>(data.weights), kChunk};
-    typename Tile::Scales scales[2] = {};
-#pragma unroll
-    for (int i = 0; i < 2; ++i) {
-      if ((lane_block() + i) * Tile::kBytes < item.bytes)
-        scales[i] = tiles.scales(lane_block() + i);
-    }
-    const Sums sums = code_sums_of_one_row<Tile>([&](int block) { return tiles.codes(block); }, x);
+    const Chunk<Tile, true> tiles{in_shared<std::byte>(data.weights),
+                                  static_cast<int>(item.blocks)};
+    typename Tile::Scales scales[2];
+    tiles.scales(scales, lane_block());
+    const auto sums = code_sums_of_one_row<Tile>([&](int block) { return tiles.codes(block); }, x);
 
     if (awaits_sums) await_phase(in_shared<uint64_t>(signals.ready));
-    const float2 x_sums = in_shared<float2>(data.x_sums)[lane_id() % 4];
-    store_chunk_of_one_row<Tile>(sums, scales, {{x_sums.x, x_sums.y}}, in_shared<float>(data.sums));
+    GroupSums<Tile> x_sums;
+#pragma unroll
+    for (int group = 0; group < Tile::kGroups && Tile::kNeedsXSums; ++group) {
+      const float2 both = in_shared<float2>(data.x_sums)[group * kChunk / 2 + lane_id() % 4];
+      x_sums.of[group] = {{both.x, both.y}};
+    }
+    store_chunk_of_one_row<Tile>(sums, scales, x_sums, in_shared<float>(data.sums));
     __syncwarp();
     if (lane_id() == 0) {
       arrive(in_shared<uint64_t>(signals.summed));
@@ -141,7 +143,7 @@ __device__ void help(const ChainPlan& chain, int helper) {
     const Share share(link);
     if (share.outputs == 0) continue;
     if (link.has_norm) {
-      if (!norm_gives_sums<Tile>(link)) sum_normed_x<Tile>(link, &header().normed[index], helper);
+      if (helpers_sum_x<Tile>(link)) sum_normed_x<Tile>(link, &header().normed[index], helper);
     } else if (index > 0 && helper < kFetchers) {
 #pragma unroll 1
       for (int chunk = helper; chunk < link.chunks; chunk += kFetchers) {

@@ -163,7 +163,7 @@ int64_t lay_out(ChainPlan& chain) {
     LinkPlan& second = chain.links[i + 2];
     const int64_t blocks = int64_t{std::max(first.chunks, second.chunks)} * kChunk;
     first.x_at = second.x_at = space.take(blocks * Tile::kWeights * size_of(Tile::kType));
-    first.x_sums_at = second.x_sums_at = space.take(blocks * sizeof(float));
+    first.x_sums_at = second.x_sums_at = space.take(blocks * Tile::kGroups * sizeof(float));
     first.sums_at = second.sums_at =
         space.take(std::max(items(first), items(second)) * tile::kRows * sizeof(float));
   }

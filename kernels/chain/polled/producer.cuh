@@ -40,12 +40,13 @@ __device__ void list_item(const ChainPlan& chain, unsigned number) {
   constexpr unsigned kBarrier = sizeof(uint64_t);
   item_at(number) = {
       .data = {chain.ring_at + stage * kBytes, link.x_at + chunk * kChunk * Tile::kWeights * 2,
-               link.x_sums_at + chunk * kChunk * kFloat,
+               link.x_sums_at + chunk * kChunk * Tile::kGroups * kFloat,
                link.sums_at + (slot * link.chunks + chunk) * tile::kRows * kFloat},
       .signals = {stage * 2 * kBarrier, number / chain.stages, link.ready_at + chunk * kBarrier,
                   link.summed_at + output * kBarrier},
       .source = link.matrices[slot & link.gated] + tile * link.row_bytes + chunk * kBytes,
-      .bytes = min(kBytes, link.row_bytes - chunk * kBytes)};
+      .bytes = min(kBytes, link.row_bytes - chunk * kBytes),
+      .blocks = link.cols / Tile::kWeights - chunk * kChunk};
 }
 
 __device__ inline StageBarriers& stage_of(const Item::Signals& signals) {
