@@ -64,7 +64,7 @@ Signature sign(const Translate& translate) {
 Signature sign(const PoolWrite& write) {
   return {"pool_write",
           dims({write.heads, write.pool.kv_heads, write.pool.head_dim, write.rotary_dims}) +
-              with(!write.q_weight.empty(), "qk_norm") +
+              with(!write.bias.empty(), "bias") + with(!write.q_weight.empty(), "qk_norm") +
               with(write.values == ValueMode::normalized, "value_norm") +
               with(write.values == ValueMode::from_keys, "keys_as_values"),
           "bf16"};

@@ -50,8 +50,9 @@ void PagedCache::map_pages() {
 void PagedCache::tabulate_rope(const AttentionShape& shape, int limit) {
   std::vector<float> cos;
   std::vector<float> sin;
+  const bool long_rope = !shape.long_frequencies.empty() && limit > shape.short_context;
   for (int position = 0; position < limit; ++position) {
-    for (const float frequency : shape.frequencies) {
+    for (const float frequency : long_rope ? shape.long_frequencies : shape.frequencies) {
       const float angle = static_cast<float>(position) * frequency;  // fp32, as in training
       cos.push_back(std::cos(angle) * shape.rope_gain);
       sin.push_back(std::sin(angle) * shape.rope_gain);

@@ -12,6 +12,8 @@
 
 namespace abba::decode {
 
+struct GgufFile;
+
 struct PartName {
   Part part;
   std::string_view name;  // within a layer
@@ -22,6 +24,7 @@ struct ArchitectureRules {
 
   // In config.json and its checkpoints. Messages use the first type.
   std::span<const std::string_view> model_types;
+  std::string_view defaults = "{}";  // JSON: transformers' values for keys that files leave out
   // Sets the layers' mixers and the shape of each kind of mixer. `outline` has the model's sizes.
   void (*read_config)(const Settings& config, Model& outline) = nullptr;
   std::span<const PartName> checkpoint_names;  // where they are not Llama's
@@ -30,19 +33,26 @@ struct ArchitectureRules {
 
   // In GGUF files, if abba reads them.
   std::string_view gguf_name;
+  // Changes what was read as Llama's, if more than names differ. `prefix` begins the file's keys.
+  // Without it, a sliding window is refused.
+  void (*read_gguf)(const GgufFile& file, const std::string& prefix, Model& outline) = nullptr;
   std::span<const PartName> gguf_names;  // where they are not Llama's
   bool gguf_pairs_neighbours = false;  // RoPE turns rows 2i and 2i + 1 of a head of Q or K together
 
   Activation activation = Activation::silu;
+  bool qkv_bias = false;
   bool qk_norm = false;
   bool output_gate = false;       // of attention
   bool delta_net = false;         // some layers' mixer
-  bool post_norms = false;        // each branch ends in a norm, and each layer in a scalar
+  bool post_norms = false;        // each branch ends in a norm
+  bool layer_scalar = false;      // and each layer in a factor
   bool scaled_embedding = false;  // by the root of the hidden size
 };
 
 extern const ArchitectureRules kLlama, kQwen3, kQwen35, kGemma4;
-inline constexpr std::array kArchitectures = {&kLlama, &kQwen3, &kQwen35, &kGemma4};
+extern const ArchitectureRules kMistral, kQwen2, kQwen3Vl, kPhi3, kGemma3;
+inline constexpr std::array kArchitectures = {&kLlama,  &kMistral, &kQwen2,  &kQwen3, &kQwen3Vl,
+                                              &kQwen35, &kPhi3,    &kGemma3, &kGemma4};
 
 const ArchitectureRules& rules_of(Architecture architecture);
 

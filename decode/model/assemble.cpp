@@ -50,16 +50,51 @@ void check_dimensions(Model& model) {
           "the sliding window", "is off or 0, but some layers use it");
 }
 
+struct Projection {
+  Part part;
+  Weights* weights;
+  int rows;
+};
+
+// Projections of the hidden state, each from a tensor of its own or from its rows of `fused`.
+void fill_projections(const Model& model, int index, WeightSource& source, Part fused,
+                      const std::vector<Projection>& projections) {
+  if (!source.has_fused(fused, index)) {
+    for (const auto& [part, weights, rows] : projections) {
+      *weights = source.matrix(part, index, rows, model.hidden);
+    }
+    return;
+  }
+  int all_rows = 0;
+  for (const Projection& projection : projections) all_rows += projection.rows;
+  Matrix next = source.matrix(fused, index, all_rows, model.hidden).matrix;
+  for (const Projection& projection : projections) {
+    next.rows = projection.rows;
+    projection.weights->matrix = next;
+    if (next.data != nullptr) next.data += data_bytes(next);
+    if (next.scales != nullptr) next.scales += scale_bytes(next);
+    if (next.biases != nullptr) next.biases += bias_bytes(next);
+  }
+}
+
 void fill_attention(Model& model, int index, WeightSource& source) {
   Layer& layer = model.layers[index];
   const AttentionShape& shape =
       layer.mixer == Mixer::attention ? model.attention : model.local_attention;
   const int queries = shape.heads * shape.head_dim;
   const int keys = shape.kv_heads * shape.head_dim;
-  layer.q = source.matrix(Part::q, index, shape.output_gate ? 2 * queries : queries, model.hidden);
-  layer.k = source.matrix(Part::k, index, keys, model.hidden);
-  if (!shape.keys_as_values) layer.v = source.matrix(Part::v, index, keys, model.hidden);
+  std::vector<Projection> inputs = {{Part::q, &layer.q, shape.output_gate ? 2 * queries : queries},
+                                    {Part::k, &layer.k, keys}};
+  if (!shape.keys_as_values) inputs.push_back({Part::v, &layer.v, keys});
+  fill_projections(model, index, source, Part::fused_qkv, inputs);
   layer.out = source.matrix(Part::attention_out, index, model.hidden, queries);
+  if (rules_of(model.architecture).qkv_bias) {
+    for (const auto& [part, size] :
+         {std::pair(Part::q_bias, queries), {Part::k_bias, keys}, {Part::v_bias, keys}}) {
+      const std::vector<float> bias = source.vector(part, index, size);
+      layer.qkv_bias.insert(layer.qkv_bias.end(), bias.begin(), bias.end());
+    }
+  }
   if (!rules_of(model.architecture).qk_norm) return;
   layer.q_norm = source.vector(Part::q_norm, index, shape.head_dim);
   layer.k_norm = source.vector(Part::k_norm, index, shape.head_dim);
@@ -90,12 +125,13 @@ void fill_layer(Model& model, int index, WeightSource& source) {
     fill_attention(model, index, source);
   }
   layer.ffn_norm = source.vector(Part::ffn_norm, index, model.hidden);
-  layer.gate = source.matrix(Part::gate, index, model.ffn, model.hidden);
-  layer.up = source.matrix(Part::up, index, model.ffn, model.hidden);
+  fill_projections(model, index, source, Part::fused_gate_up,
+                   {{Part::gate, &layer.gate, model.ffn}, {Part::up, &layer.up, model.ffn}});
   layer.down = source.matrix(Part::down, index, model.hidden, model.ffn);
   if (!rules_of(model.architecture).post_norms) return;
   layer.mixer_post_norm = source.vector(Part::mixer_post_norm, index, model.hidden);
   layer.ffn_post_norm = source.vector(Part::ffn_post_norm, index, model.hidden);
+  if (!rules_of(model.architecture).layer_scalar) return;
   layer.output_scale = source.vector(Part::output_scale, index, 1).front();
 }
 

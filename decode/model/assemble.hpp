@@ -30,6 +30,11 @@ enum class Part {
   v,
   q_norm,
   k_norm,
+  q_bias,
+  k_bias,
+  v_bias,
+  fused_qkv,  // the rows of q, k and v in one tensor
+  fused_gate_up,
   attention_out,
   qkv,
   z,
@@ -47,6 +52,8 @@ class WeightSource {
  public:
   virtual ~WeightSource() = default;
   [[nodiscard]] virtual bool has_head() const = 0;
+  // Whether it keeps a layer's matrices in one of the fused parts.
+  [[nodiscard]] virtual bool has_fused(Part /*part*/, int /*layer*/) const { return false; }
   virtual Weights matrix(Part part, int layer, int rows, int cols) = 0;
   virtual std::vector<float> vector(Part part, int layer, int size) = 0;
 };

@@ -53,6 +53,11 @@ constexpr auto kUsualCheckpointNames = std::to_array<PartName>({
     {Part::v, "self_attn.v_proj"},
     {Part::q_norm, "self_attn.q_norm.weight"},
     {Part::k_norm, "self_attn.k_norm.weight"},
+    {Part::q_bias, "self_attn.q_proj.bias"},
+    {Part::k_bias, "self_attn.k_proj.bias"},
+    {Part::v_bias, "self_attn.v_proj.bias"},
+    {Part::fused_qkv, "self_attn.qkv_proj"},
+    {Part::fused_gate_up, "mlp.gate_up_proj"},
     {Part::attention_out, "self_attn.o_proj"},
 });
 
@@ -67,6 +72,10 @@ class CheckpointSource final : public WeightSource {
 
   [[nodiscard]] bool has_head() const override {
     return !config_.tied || tensors_.has(head_ + ".weight");
+  }
+
+  [[nodiscard]] bool has_fused(Part part, int layer) const override {
+    return tensors_.has(name(part, layer) + ".weight");
   }
 
   Weights matrix(Part part, int layer, int rows, int cols) override {
@@ -91,13 +100,13 @@ class CheckpointSource final : public WeightSource {
   }
 
   // What lies outside the text model (vision, audio, draft heads) plays no part in a decode.
-  void refuse_leftovers() const {
-    for (const std::string& tensor : tensors_.leftovers()) {
-      const bool in_text_model = tensor.starts_with(prefix_) || tensor.starts_with(head_);
-      if (in_text_model && !tensor.ends_with("rotary_emb.inv_freq")) {
-        refuse_tensor(tensor, "has no place in the model that config.json describes");
-      }
-    }
+  void add_unused(Unsupported& unsupported) const {
+    const auto in_text_model = [&](const std::string& tensor) {
+      return (tensor.starts_with(prefix_) || tensor.starts_with(head_)) &&
+             !tensor.ends_with("rotary_emb.inv_freq");
+    };
+    tensors_.add_unreadable(in_text_model, unsupported);
+    tensors_.add_leftovers(in_text_model, unsupported);
   }
 
  private:
@@ -114,7 +123,7 @@ class CheckpointSource final : public WeightSource {
   [[nodiscard]] bool converted_by_mlx() const {
     const std::vector<Layer>& layers = config_.outline.layers;
     const auto first = std::ranges::find(layers, Mixer::delta_net, &Layer::mixer);
-    if (first == layers.end()) return is_affine(config_.encoding);
+    if (first == layers.end()) return rules_.delta_net && is_affine(config_.encoding);
     const auto layer = static_cast<int>(first - layers.begin());
     const Shape& shape = tensors_.at(name(Part::convolution, layer)).shape;
     return !shape.empty() && shape.back() == 1;
@@ -123,7 +132,8 @@ class CheckpointSource final : public WeightSource {
   [[nodiscard]] bool is_stored_less_one(Part part) const {
     if (!rules_.norms_less_one || from_mlx_) return false;
     return part == Part::mixer_norm || part == Part::ffn_norm || part == Part::final_norm ||
-           part == Part::q_norm || part == Part::k_norm;
+           part == Part::q_norm || part == Part::k_norm || part == Part::mixer_post_norm ||
+           part == Part::ffn_post_norm;
   }
 
   Weights take_affine(const std::string& module, int rows, int cols) {
@@ -170,7 +180,8 @@ Model load_checkpoint(const fs::path& folder) {
   }
   CheckpointSource source(config, std::move(tensors));
   Model model = assemble(config.outline, source);
-  source.refuse_leftovers();
+  Unsupported unsupported;
+  unsupported.refuse_after([&] { source.add_unused(unsupported); });
   return model;
 }
 

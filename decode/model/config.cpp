@@ -9,25 +9,32 @@
 namespace abba::decode {
 namespace {
 
-const ArchitectureRules& read_architecture(const Settings& file) {
+// Null for one that abba does not have.
+const ArchitectureRules* read_architecture(const Settings& file) {
   const std::string type = file.text("model_type");
   std::vector<std::string_view> known;
   for (const ArchitectureRules* rules : kArchitectures) {
-    if (std::ranges::count(rules->model_types, type) > 0) return *rules;
+    if (std::ranges::count(rules->model_types, type) > 0) return rules;
     known.push_back(rules->model_types.front());
   }
-  file.reject("model_type", "is " + quote(type) + "; abba decodes " + list_in_words(known));
+  file.decline("model_type", "is " + quote(type) + "; abba decodes " + list_in_words(known));
+  return nullptr;
 }
 
-void refuse_other_features(const Settings& config) {
-  config.forbid("attention_bias", "biases");
+void decline_other_features(const Settings& config, const ArchitectureRules& rules) {
+  if (!rules.qkv_bias) config.forbid("attention_bias", "biases");
   config.forbid("mlp_bias", "biases");
   config.forbid("enable_moe_block", "a mixture of experts");
   config.forbid("num_kv_shared_layers", "layers that share a KV cache");
   config.forbid("hidden_size_per_layer_input", "per-layer embeddings");
   config.forbid("attn_logit_softcapping", "capped attention scores");
-  if (config.text("use_bidirectional_attention", "") == "all" || !config.flag("is_causal", true)) {
-    refuse("bidirectional attention", "is not supported");
+  // Gemma 3 has a flag here. Gemma 4 has a word, and its "vision" leaves text causal.
+  constexpr std::string_view kBothWays = "use_bidirectional_attention";
+  if (!config.has_text(kBothWays) || config.text(kBothWays) == "all") {
+    config.forbid(kBothWays, "bidirectional attention");
+  }
+  if (!config.flag("is_causal", true)) {
+    config.decline("is_causal", "is false, and abba does not support bidirectional attention");
   }
 }
 
@@ -38,21 +45,22 @@ Encoding read_dtype(const Settings& config, Encoding fallback) {
   if (name == "float32") return Encoding::f32;
   if (name == "float16") return Encoding::f16;
   if (name == "bfloat16") return Encoding::bf16;
-  config.reject(key, "is " + quote(name) + "; abba supports float32, float16 and bfloat16");
+  config.decline(key, "is " + quote(name) + "; abba supports float32, float16 and bfloat16");
+  return fallback;
 }
 
 void require_affine4(const Settings& scheme) {
   if (scheme.has("quant_method")) {
-    scheme.reject("quant_method",
-                  "is " + quote(scheme.text("quant_method")) + "; abba supports MLX 4-bit only");
+    return scheme.decline("quant_method", "is " + quote(scheme.text("quant_method")) +
+                                              "; abba supports MLX 4-bit only");
   }
   if (const std::string mode = scheme.text("mode", "affine"); mode != "affine") {
-    scheme.reject("mode", "is " + quote(mode) + "; abba supports affine only");
+    scheme.decline("mode", "is " + quote(mode) + "; abba supports affine only");
   }
   for (const auto& [key, supported] : {std::pair("bits", 4), {"group_size", kAffineWeights}}) {
     if (scheme.count(key) == supported) continue;
-    scheme.reject(key, "is " + std::to_string(scheme.count(key)) + "; abba supports " +
-                           std::to_string(supported) + " only");
+    scheme.decline(key, "is " + std::to_string(scheme.count(key)) + "; abba supports " +
+                            std::to_string(supported) + " only");
   }
 }
 
@@ -68,22 +76,31 @@ Encoding read_encoding(const Settings& file, const Settings& config) {
   return dtype == Encoding::f16 ? Encoding::affine4_f16 : Encoding::affine4_bf16;
 }
 
-}  // namespace
-
-Config read_config(const Settings& file) {
-  const ArchitectureRules& rules = read_architecture(file);
-  Model model;
+void read_into(Config& result, const Settings& file) {
+  const ArchitectureRules* known = read_architecture(file);
+  const ArchitectureRules& rules = known != nullptr ? *known : kLlama;
+  const Settings config =
+      (file.has("text_config") ? file.section("text_config") : file).with_defaults(rules.defaults);
+  decline_other_features(config, rules);
+  result.encoding = read_encoding(file, config);
+  if (known == nullptr) return;
+  Model& model = result.outline;
   model.architecture = rules.architecture;
-  const Settings config = file.has("text_config") ? file.section("text_config") : file;
-  refuse_other_features(config);
   model.hidden = config.count("hidden_size");
   model.ffn = config.count("intermediate_size");
   model.vocabulary = config.count("vocab_size");
   model.eps = static_cast<float>(config.positive("rms_norm_eps", 1e-6));
   rules.read_config(config, model);
-  const bool tied =
+  result.tied =
       file.flag("tie_word_embeddings", config.flag("tie_word_embeddings", rules.tied_by_default));
-  return {.outline = std::move(model), .tied = tied, .encoding = read_encoding(file, config)};
+}
+
+}  // namespace
+
+Config read_config(const Settings& file) {
+  Config config;
+  file.unsupported().refuse_after([&] { read_into(config, file); });
+  return config;
 }
 
 Config read_config(const std::filesystem::path& path) {

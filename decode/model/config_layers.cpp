@@ -29,8 +29,8 @@ Mixer named_mixer(const Settings& config, std::initializer_list<Mixer> kinds,
 
 void require_activation(const Settings& config, std::string_view key, std::string_view supported) {
   if (const std::string activation = config.text(key, supported); activation != supported) {
-    config.reject(key, "is " + quote(activation) + "; abba supports " + std::string(supported) +
-                           " for this architecture");
+    config.decline(key, "is " + quote(activation) + "; abba supports " + std::string(supported) +
+                            " for this architecture");
   }
 }
 
@@ -62,6 +62,24 @@ AttentionShape read_heads(const Settings& config, KvHeads kv_heads) {
 void set_rope_and_scale(const Rope& rope, AttentionShape& shape) {
   apply_rope(rope, shape);
   shape.scale = 1 / std::sqrt(static_cast<float>(shape.head_dim));
+}
+
+void read_uniform_layers(const Settings& config, const AttentionShape& shape, int window,
+                         int first_windowed, Model& model) {
+  config.forbid("per_layer_config", "layers of different shapes");
+  model.layers = read_layers(config, {Mixer::attention, Mixer::local_attention}, [&](int layer) {
+    return window > 0 && layer >= first_windowed ? Mixer::local_attention : Mixer::attention;
+  });
+  model.attention = model.local_attention = shape;
+  model.local_attention.window = window;
+}
+
+void read_qwen_layers(const Settings& config, const AttentionShape& shape, Model& model) {
+  if (!config.flag("use_sliding_window", false)) {
+    return read_uniform_layers(config, shape, 0, 0, model);
+  }
+  const int window = config.with_defaults(R"({"sliding_window": 4096})").count("sliding_window", 0);
+  read_uniform_layers(config, shape, window, config.count("max_window_layers", 28), model);
 }
 
 }  // namespace abba::decode

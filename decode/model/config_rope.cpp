@@ -18,18 +18,29 @@ void read_llama3(const Settings& config, const Settings& parameters, Rope& rope)
   rope.fast_turns = parameters.positive("high_freq_factor");
 }
 
-void read_yarn(const Settings& config, const Settings& parameters, Rope& rope) {
-  rope.scaling = Rope::Scaling::yarn;
+// What YaRN and LongRoPE share.
+void read_extension(const Settings& config, const Settings& parameters, Rope& rope) {
   rope.original_context = original_context(config, parameters);
   rope.factor = parameters.has("factor")
                     ? parameters.positive("factor")
                     : config.positive("max_position_embeddings") / rope.original_context;
+  if (parameters.has("attention_factor")) rope.gain = parameters.positive("attention_factor");
+}
+
+void read_longrope(const Settings& config, const Settings& parameters, Rope& rope) {
+  rope.scaling = Rope::Scaling::longrope;
+  read_extension(config, parameters, rope);
+  rope.short_factors = parameters.factors("short_factor");
+  rope.long_factors = parameters.factors("long_factor");
+}
+
+void read_yarn(const Settings& config, const Settings& parameters, Rope& rope) {
+  rope.scaling = Rope::Scaling::yarn;
+  read_extension(config, parameters, rope);
   rope.slow_turns = parameters.positive("beta_slow", rope.slow_turns);
   rope.fast_turns = parameters.positive("beta_fast", rope.fast_turns);
   rope.whole_ramp = parameters.flag("truncate", true);
-  if (parameters.has("attention_factor")) {
-    rope.gain = parameters.positive("attention_factor");
-  } else if (parameters.has("mscale") && parameters.has("mscale_all_dim")) {
+  if (!rope.gain && parameters.has("mscale") && parameters.has("mscale_all_dim")) {
     rope.gain = yarn_gain(rope.factor, parameters.positive("mscale")) /
                 yarn_gain(rope.factor, parameters.positive("mscale_all_dim"));
   }
@@ -52,15 +63,19 @@ Rope read_rope(const Settings& config, const Settings& parameters,
     rope.factor = parameters.positive("factor", 1);
   } else if (type == "llama3") {
     read_llama3(config, parameters, rope);
+  } else if (type == "longrope" || type == "su" ||
+             (type == "yarn" && parameters.has("long_factor"))) {
+    read_longrope(config, parameters, rope);  // the last two are its names in early Phi-3 files
   } else if (type == "yarn") {
     read_yarn(config, parameters, rope);
   } else if (type != "default") {
-    parameters.reject("rope_type", "is " + quote(type) +
-                                       "; abba supports default, linear, llama3, yarn and "
-                                       "proportional");
+    parameters.decline("rope_type",
+                       "is " + quote(type) +
+                           "; abba supports default, linear, llama3, yarn, longrope and "
+                           "proportional");
   }
   if (rope.fraction != 1 && !usual_fraction && rope.scaling != Rope::Scaling::proportional) {
-    parameters.reject("partial_rotary_factor", "is set, but this architecture turns whole heads");
+    parameters.decline("partial_rotary_factor", "is set, but this architecture turns whole heads");
   }
   return rope;
 }

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "decode/model/assemble.hpp"
 #include "kernels/common/require.hpp"
 
 namespace abba::decode {
@@ -76,8 +77,14 @@ json read_value(Cursor& cursor, std::string_view key) {
   const auto type = cursor.read<Value>();
   if (type != Value::array) return read_scalar(cursor, type, key);
   const auto element = cursor.read<Value>();
-  for (auto left = cursor.read<uint64_t>(); left > 0; --left) read_scalar(cursor, element, key);
-  return json::array();
+  const auto size = cursor.read<uint64_t>();
+  const bool kept = size <= kMaxLayers && key.find(".attention.") != std::string_view::npos;
+  json values = json::array();
+  for (uint64_t i = 0; i < size; ++i) {
+    json value = read_scalar(cursor, element, key);
+    if (kept) values.push_back(std::move(value));
+  }
+  return values;
 }
 
 Settings read_metadata(Cursor& cursor, int64_t count) {

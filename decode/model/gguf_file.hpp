@@ -9,7 +9,7 @@
 namespace abba::decode {
 
 struct GgufFile {
-  Settings metadata;    // an array is there, but empty: no supported setting is one
+  Settings metadata;    // arrays are there but empty, except attention's values by layer
   TensorTable tensors;  // views of the mapping
 };
 

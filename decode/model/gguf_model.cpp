@@ -1,17 +1,14 @@
 #include "decode/model/gguf_model.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "decode/model/architecture.hpp"
+#include "decode/model/gguf_layers.hpp"
 #include "decode/model/gguf_parts.hpp"
-#include "decode/model/rope.hpp"
 #include "kernels/common/require.hpp"
 
 namespace abba::decode {
 namespace {
-
-std::string block_prefix(int layer) { return "blk." + std::to_string(layer) + "."; }
 
 constexpr auto kUsualGgufNames = std::to_array<PartName>({
     {Part::mixer_norm, "attn_norm.weight"},
@@ -24,6 +21,11 @@ constexpr auto kUsualGgufNames = std::to_array<PartName>({
     {Part::v, "attn_v.weight"},
     {Part::q_norm, "attn_q_norm.weight"},
     {Part::k_norm, "attn_k_norm.weight"},
+    {Part::q_bias, "attn_q.bias"},
+    {Part::k_bias, "attn_k.bias"},
+    {Part::v_bias, "attn_v.bias"},
+    {Part::fused_qkv, "attn_qkv.weight"},
+    {Part::fused_gate_up, "ffn_gate_up.weight"},
     {Part::attention_out, "attn_output.weight"},
 });
 
@@ -31,7 +33,7 @@ std::string gguf_tensor_name(const ArchitectureRules& rules, Part part, int laye
   if (part == Part::embedding) return "token_embd.weight";
   if (part == Part::head) return "output.weight";
   if (part == Part::final_norm) return "output_norm.weight";
-  return block_prefix(layer).append(name_of(part, rules.gguf_names, kUsualGgufNames));
+  return gguf_block(layer).append(name_of(part, rules.gguf_names, kUsualGgufNames));
 }
 
 // The converter has already added the 1 to the norms and taken -exp(A_log).
@@ -41,6 +43,10 @@ class GgufSource final : public WeightSource {
       : tensors_(tensors), rules_(rules) {}
 
   [[nodiscard]] bool has_head() const override { return tensors_.has(name(Part::head, 0)); }
+
+  [[nodiscard]] bool has_fused(Part part, int layer) const override {
+    return tensors_.has(name(part, layer));
+  }
 
   Weights matrix(Part part, int layer, int rows, int cols) override {
     return tensors_.take_matrix(name(part, layer), rows, cols);
@@ -61,82 +67,46 @@ class GgufSource final : public WeightSource {
   const ArchitectureRules& rules_;
 };
 
-const ArchitectureRules& read_gguf_architecture(const Settings& metadata) {
+// Null for one that abba does not have.
+const ArchitectureRules* read_gguf_architecture(const Settings& metadata) {
   const std::string name = metadata.text("general.architecture");
   std::vector<std::string_view> known;
   for (const ArchitectureRules* rules : kArchitectures) {
     if (rules->gguf_name.empty()) continue;
-    if (rules->gguf_name == name) return *rules;
+    if (rules->gguf_name == name) return rules;
     known.push_back(rules->gguf_name);
   }
-  metadata.reject("general.architecture",
-                  "is " + quote(name) + "; abba reads " + list_in_words(known) + " GGUF files");
+  metadata.decline("general.architecture",
+                   "is " + quote(name) + "; abba reads " + list_in_words(known) + " GGUF files");
+  return nullptr;
 }
 
 // In what follows, `prefix` is the architecture's name and a dot, with which its keys begin.
 
-void refuse_other_gguf_features(const Settings& metadata, const std::string& prefix) {
+void decline_other_gguf_features(const Settings& metadata, const std::string& prefix) {
   for (const std::string& key : metadata.keys()) {
     if (key.starts_with("prism.hadamard.")) {
-      metadata.reject(key, "asks for a Hadamard rotation, which abba does not support");
+      metadata.decline(key, "asks for a Hadamard rotation, which abba does not support");
+      break;
     }
   }
   metadata.forbid(prefix + "expert_count", "a mixture of experts");
-  metadata.forbid(prefix + "attention.sliding_window", "a sliding window in a GGUF file");
+  metadata.forbid(prefix + "attention.shared_kv_layers", "layers that share a KV cache");
+  metadata.forbid(prefix + "embedding_length_per_layer_input", "per-layer embeddings");
+  metadata.forbid(prefix + "attn_logit_softcapping", "capped attention scores");
   metadata.forbid(prefix + "attention.scale", "another attention scale");
   for (const char* key : {"alpha", "yarn_log_multiplier", "yarn_ext_factor"}) {
     metadata.forbid(prefix + "rope.scaling." + key, "a variant of RoPE scaling");
   }
-  require(metadata.flag(prefix + "attention.causal", true), "bidirectional attention",
-          "is not supported");
-}
-
-Rope read_gguf_rope(const Settings& metadata, const std::string& prefix, int head_dim) {
-  const std::string scaling = prefix + "rope.scaling.";
-  Rope rope;
-  rope.theta = metadata.positive(prefix + "rope.freq_base", rope.theta);
-  // Half a dimension more, so that the fraction's rounding cannot lose one.
-  const int dims = metadata.count(prefix + "rope.dimension_count", head_dim);
-  rope.fraction = dims == head_dim ? 1 : (dims + 0.5) / head_dim;
-
-  const std::string type = metadata.text(scaling + "type", "linear");
-  if (type == "none") return rope;
-  rope.factor = metadata.positive(scaling + "factor", 1);
-  if (type == "linear") return rope;
-  if (type != "yarn") {
-    metadata.reject(scaling + "type", "is " + quote(type) + "; abba supports linear and yarn");
+  if (const std::string key = prefix + "attention.causal"; !metadata.flag(key, true)) {
+    metadata.decline(key, "is false, and abba does not support bidirectional attention");
   }
-  rope.scaling = Rope::Scaling::yarn;
-  rope.original_context = metadata.count(scaling + "original_context_length",
-                                         metadata.count(prefix + "context_length", 0));
-  rope.slow_turns = metadata.positive(scaling + "yarn_beta_slow", rope.slow_turns);
-  rope.fast_turns = metadata.positive(scaling + "yarn_beta_fast", rope.fast_turns);
-  rope.gain = metadata.positive(scaling + "yarn_attn_factor", yarn_gain(rope.factor));
-  return rope;
-}
-
-AttentionShape read_gguf_attention(const Settings& metadata, const std::string& prefix,
-                                   const Model& model) {
-  const std::string attention = prefix + "attention.";
-  AttentionShape shape;
-  shape.heads = metadata.count(attention + "head_count");
-  shape.kv_heads = metadata.count(attention + "head_count_kv", shape.heads);
-  shape.head_dim =
-      metadata.count(attention + "key_length", model.hidden / std::max(shape.heads, 1));
-  check_head_dim(shape.head_dim);
-  if (metadata.count(attention + "value_length", shape.head_dim) != shape.head_dim) {
-    metadata.reject(attention + "value_length", "differs from the key length");
-  }
-  shape.scale = 1 / std::sqrt(static_cast<float>(shape.head_dim));
-  apply_rope(read_gguf_rope(metadata, prefix, shape.head_dim), shape);
-  shape.rope_gain *= static_cast<float>(metadata.positive(prefix + "rope.scaling.attn_factor", 1));
-  return shape;
 }
 
 DeltaNetShape read_gguf_delta_net(const Settings& metadata, const std::string& prefix) {
   const std::string ssm = prefix + "ssm.";
   if (metadata.count(ssm + "conv_kernel") != kConvolutionTaps) {
-    metadata.reject(ssm + "conv_kernel", "is not 4, the only convolution that abba supports");
+    metadata.decline(ssm + "conv_kernel", "is not 4, the only convolution that abba supports");
   }
   const int value_heads = metadata.count(ssm + "time_step_rank");
   return {.key_heads = metadata.count(ssm + "group_count"),
@@ -146,7 +116,7 @@ DeltaNetShape read_gguf_delta_net(const Settings& metadata, const std::string& p
           .tiled_heads = true};
 }
 
-Model read_outline(const GgufFile& file, const ArchitectureRules& rules, const std::string& prefix,
+Model read_outline(GgufFile& file, const ArchitectureRules& rules, const std::string& prefix,
                    int layers) {
   const Settings& metadata = file.metadata;
   Model model;
@@ -156,25 +126,21 @@ Model read_outline(const GgufFile& file, const ArchitectureRules& rules, const s
   model.vocabulary =
       narrow<int>(file.tensors.at("token_embd.weight").shape.front(), "the vocabulary size");
   model.eps = static_cast<float>(metadata.positive(prefix + "attention.layer_norm_rms_epsilon"));
-  model.attention = read_gguf_attention(metadata, prefix, model);
-  if (rules.delta_net) model.delta_net = read_gguf_delta_net(metadata, prefix);
   model.layers.resize(layers);
+  model.attention = read_gguf_attention(file, prefix, model);
+  if (rules.delta_net) model.delta_net = read_gguf_delta_net(metadata, prefix);
+
   for (int i = 0; rules.delta_net && i < layers; ++i) {
     if (file.tensors.has(gguf_tensor_name(rules, Part::decay, i)))
       model.layers[i].mixer = Mixer::delta_net;
   }
-  return model;
-}
-
-// Llama 3's RoPE scaling, which the converter has worked out for each frequency.
-void apply_frequency_factors(TensorTable& tensors, std::vector<float>& frequencies) {
-  const std::string name = "rope_freqs.weight";
-  if (!tensors.has(name)) return;
-  const std::vector<float> factors = tensors.take_floats(name, {std::ssize(frequencies)});
-  for (size_t i = 0; i < factors.size(); ++i) {
-    if (factors[i] <= 0) refuse_tensor(name, "holds a factor that is not above 0");
-    frequencies[i] /= factors[i];
+  if (rules.read_gguf != nullptr) {
+    rules.read_gguf(file, prefix, model);
+  } else {
+    metadata.forbid(prefix + "attention.sliding_window", "a sliding window in this architecture");
   }
+  check_gguf_kv_heads(metadata, prefix, model);
+  return model;
 }
 
 // Points `matrix` at a copy in which a head's rows 2i and 2i + 1 are rows i and i + pairs.
@@ -191,13 +157,29 @@ void separate_pairs(Matrix& matrix, Model& model) {
   model.mappings.push_back(copy);
 }
 
-// Blocks from `layers` up to `blocks` draft tokens for speculative decoding, and are not run.
-void refuse_leftovers(const TensorTable& tensors, int layers, int blocks) {
-  for (const std::string& name : tensors.leftovers()) {
+// Adds to the metadata's findings, which then leave the model incomplete.
+Model read_gguf_model(GgufFile& file) {
+  const Settings& metadata = file.metadata;
+  const ArchitectureRules* rules = read_gguf_architecture(metadata);
+  const std::string prefix = metadata.text("general.architecture") + ".";
+  decline_other_gguf_features(metadata, prefix);
+  const int blocks = metadata.count(prefix + "block_count");
+  require_within(blocks, 1, kMaxLayers, quote(prefix + "block_count"));
+  const int layers = blocks - metadata.count(prefix + "nextn_predict_layers", 0);
+  require(layers > 0, quote(prefix + "nextn_predict_layers"), "leaves no layer to decode with");
+  // Blocks from `layers` up to `blocks` draft tokens for speculative decoding, and are not run.
+  const auto in_model = [&](const std::string& name) {
     int block = layers;
-    while (block < blocks && !name.starts_with(block_prefix(block))) ++block;
-    if (block == blocks) refuse_tensor(name, "has no place in the model that the file describes");
-  }
+    while (block < blocks && !name.starts_with(gguf_block(block))) ++block;
+    return block == blocks;
+  };
+  file.tensors.add_unreadable(in_model, metadata.unsupported());
+  if (rules == nullptr) return {};
+
+  GgufSource source(file.tensors, *rules);
+  Model model = assemble(read_outline(file, *rules, prefix, layers), source);
+  file.tensors.add_leftovers(in_model, metadata.unsupported());
+  return model;
 }
 
 }  // namespace
@@ -205,21 +187,10 @@ void refuse_leftovers(const TensorTable& tensors, int layers, int blocks) {
 Model load_gguf(const std::filesystem::path& path) {
   std::vector<std::shared_ptr<const void>> mappings;
   GgufFile file = read_gguf_parts(path, mappings);
-  const ArchitectureRules& rules = read_gguf_architecture(file.metadata);
-  const std::string prefix = std::string(rules.gguf_name) + ".";
-  refuse_other_gguf_features(file.metadata, prefix);
-  const int blocks = file.metadata.count(prefix + "block_count");
-  require_within(blocks, 1, kMaxLayers, prefix + "block_count");
-  const int layers = blocks - file.metadata.count(prefix + "nextn_predict_layers", 0);
-  require(layers > 0, prefix + "nextn_predict_layers", "leaves no layer to decode with");
-
-  Model outline = read_outline(file, rules, prefix, layers);
-  outline.mappings = std::move(mappings);
-  apply_frequency_factors(file.tensors, outline.attention.frequencies);
-  GgufSource source(file.tensors, rules);
-  Model model = assemble(std::move(outline), source);
-  refuse_leftovers(file.tensors, layers, blocks);
-  if (rules.gguf_pairs_neighbours) {
+  Model model;
+  file.metadata.unsupported().refuse_after([&] { model = read_gguf_model(file); });
+  model.mappings.insert(model.mappings.end(), mappings.begin(), mappings.end());
+  if (rules_of(model.architecture).gguf_pairs_neighbours) {
     for (Layer& layer : model.layers) {
       for (Weights* weights : {&layer.q, &layer.k}) separate_pairs(weights->matrix, model);
     }

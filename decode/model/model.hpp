@@ -13,7 +13,7 @@
 
 namespace abba::decode {
 
-enum class Architecture { llama, qwen3, qwen35, gemma4 };
+enum class Architecture { llama, qwen3, qwen35, gemma4, mistral, qwen2, phi3, gemma3, qwen3vl };
 enum class Activation { silu, gelu_tanh };  // of the feed-forward gate
 
 // A canonical [outputs][inputs] matrix in host memory, at any alignment. With a null `matrix.data`
@@ -37,6 +37,9 @@ struct AttentionShape {
   bool output_gate = false;        // `q` gives each head [query | gate]
   bool normalize_values = false;   // V = N(v)
   bool keys_as_values = false;     // no `v`: V = N(raw K)
+  // LongRoPE: these replace `frequencies` in a cache of more than `short_context` positions.
+  std::vector<float> long_frequencies;
+  int short_context = 0;
 };
 
 struct DeltaNetShape {
@@ -61,6 +64,7 @@ struct Layer {
   // Attention.
   Weights q, k, v;
   std::vector<float> q_norm, k_norm;  // empty without QK-norm
+  std::vector<float> qkv_bias;        // of q, k and v in turn, or empty
 
   // Gated DeltaNet.
   Weights qkv, z, a, b;

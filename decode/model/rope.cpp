@@ -34,6 +34,23 @@ double yarn_share(const Rope& rope, int pair, int dims) {
   return std::clamp((pair - first) / (first == last ? 0.001 : last - first), 0.0, 1.0);
 }
 
+std::vector<float> divided(std::vector<float> frequencies, const std::vector<float>& factors) {
+  require(factors.size() == frequencies.size(), "a list of LongRoPE's factors",
+          "does not have one for each pair of rotary dimensions");
+  for (size_t i = 0; i < factors.size(); ++i) frequencies[i] /= factors[i];
+  return frequencies;
+}
+
+void apply_longrope(const Rope& rope, AttentionShape& shape) {
+  require(rope.original_context > 1 && rope.original_context < 0x1p31, "RoPE's original context",
+          "is out of range");
+  shape.short_context = static_cast<int>(rope.original_context);
+  shape.long_frequencies = divided(shape.frequencies, rope.long_factors);
+  shape.frequencies = divided(shape.frequencies, rope.short_factors);
+  const double growth = std::log(std::max(rope.factor, 1.0)) / std::log(rope.original_context);
+  shape.rope_gain = static_cast<float>(rope.gain.value_or(std::sqrt(1 + growth)));
+}
+
 }  // namespace
 
 double yarn_gain(double factor, double strength) {
@@ -59,11 +76,12 @@ void apply_rope(const Rope& rope, AttentionShape& shape) {
   shape.frequencies.assign(dims / 2, 0);
   for (int pair = 0; pair < turning / 2; ++pair) {
     const double frequency = std::pow(rope.theta, -2.0 * pair / dims);
-    double share = 1;
+    double share = rope.scaling == longrope ? 0 : 1;
     if (rope.scaling == llama3) share = llama3_share(rope, frequency);
     if (rope.scaling == yarn) share = yarn_share(rope, pair, dims);
     shape.frequencies[pair] = static_cast<float>(frequency * (1 - share + share / rope.factor));
   }
+  if (rope.scaling == longrope) apply_longrope(rope, shape);
   if (rope.scaling == yarn) {
     shape.rope_gain = static_cast<float>(rope.gain.value_or(yarn_gain(rope.factor)));
   }

@@ -9,7 +9,7 @@
 namespace abba::decode {
 
 struct Rope {
-  enum class Scaling { linear, proportional, llama3, yarn };
+  enum class Scaling { linear, proportional, llama3, yarn, longrope };
 
   Scaling scaling = Scaling::linear;  // with a factor of 1, that is none
   double theta = 10000;
@@ -21,12 +21,15 @@ struct Rope {
   double slow_turns = 1;
   double fast_turns = 32;
   bool whole_ramp = true;      // YaRN rounds the blend's ends outward to whole dimensions
-  std::optional<double> gain;  // YaRN's, where it is not yarn_gain(factor)
+  std::optional<double> gain;  // of cos and sin, where it does not follow from the factor
+  // LongRoPE divides each frequency by a factor of its own: the short one within the original
+  // context, and the long one past it.
+  std::vector<float> short_factors, long_factors;
 };
 
 double yarn_gain(double factor, double strength = 1);
 
-// Sets `frequencies` and `rope_gain` for the shape's `head_dim`.
+// Sets the frequencies and `rope_gain` for the shape's `head_dim`.
 void apply_rope(const Rope& rope, AttentionShape& shape);
 
 }  // namespace abba::decode

@@ -52,6 +52,9 @@ class SeededSource final : public WeightSource {
       case Part::output_scale: return uniform(0.97F, 1.03F, size);
       case Part::convolution: return uniform(-0.85F, 0.85F, size);
       case Part::decay: return uniform(-0.5F, -0.02F, size);
+      case Part::q_bias:
+      case Part::k_bias:
+      case Part::v_bias: return uniform(-0.25F, 0.25F, size);
       case Part::dt_bias: return uniform(-1, 1, size);
       default: return around(1, size);
     }

@@ -20,6 +20,11 @@ constexpr size_t kMaxQuotedBytes = 300;
 
 bool is_size(const json& value) { return value.is_number_integer() && value.get<int64_t>() >= 0; }
 
+bool is_positive(const json& value) {
+  const double number = value.is_number() ? value.get<double>() : 0;
+  return number >= std::numeric_limits<float>::min() && number <= std::numeric_limits<float>::max();
+}
+
 }  // namespace
 
 std::string quote(std::string_view text) {
@@ -27,9 +32,6 @@ std::string quote(std::string_view text) {
 }
 
 Settings::Settings(json object) : object_(std::make_shared<const json>(std::move(object))) {}
-
-Settings::Settings(std::shared_ptr<const json> object, std::string path)
-    : object_(std::move(object)), path_(std::move(path)) {}
 
 Settings Settings::parse(std::string_view text, std::string_view what) {
   require(text.size() <= kMaxJsonBytes, what, "is larger than the limit of 4 MiB");
@@ -46,10 +48,19 @@ Settings Settings::parse(std::string_view text, std::string_view what) {
   return Settings(std::move(document));
 }
 
-bool Settings::has(std::string_view key) const {
-  const auto found = object_->find(key);
-  return found != object_->end() && !found->is_null();
+Settings Settings::with_defaults(std::string_view defaults) const {
+  Settings settings = *this;
+  settings.defaults_ = parse(defaults, "the defaults").object_;
+  return settings;
 }
+
+bool Settings::has(std::string_view key) const {
+  return find(key) != nullptr && !find(key)->is_null();
+}
+
+bool Settings::has_list(std::string_view key) const { return has(key) && at(key).is_array(); }
+
+bool Settings::has_text(std::string_view key) const { return has(key) && at(key).is_string(); }
 
 bool Settings::has_section(std::string_view key) const { return has(key) && at(key).is_object(); }
 
@@ -60,10 +71,13 @@ std::vector<std::string> Settings::keys() const {
 }
 
 Settings Settings::section(std::string_view key) const {
-  std::string path = path_ + std::string(key) + ".";
-  if (!has(key)) return {std::make_shared<const json>(json::object()), std::move(path)};
+  Settings section(json::object());
+  section.path_ = path_ + std::string(key) + ".";
+  section.unsupported_ = unsupported_;
+  if (!has(key)) return section;
   if (!has_section(key)) reject(key, "is not an object");
-  return {std::shared_ptr<const json>(object_, &at(key)), std::move(path)};
+  section.object_ = {object_->contains(key) ? object_ : defaults_, &at(key)};
+  return section;
 }
 
 int Settings::count(std::string_view key, std::optional<int> fallback) const {
@@ -76,11 +90,8 @@ int Settings::count(std::string_view key, std::optional<int> fallback) const {
 
 double Settings::positive(std::string_view key, std::optional<double> fallback) const {
   if (fallback && !has(key)) return *fallback;
-  const double value = at(key).is_number() ? at(key).get<double>() : 0;
-  if (value >= std::numeric_limits<float>::min() && value <= std::numeric_limits<float>::max()) {
-    return value;
-  }
-  reject(key, "is not a positive number that fits in fp32");
+  if (!is_positive(at(key))) reject(key, "is not a positive number that fits in fp32");
+  return at(key).get<double>();
 }
 
 bool Settings::flag(std::string_view key, bool fallback) const {
@@ -111,18 +122,49 @@ std::vector<int64_t> Settings::sizes(std::string_view key) const {
   return list.get<std::vector<int64_t>>();
 }
 
+std::vector<float> Settings::factors(std::string_view key) const {
+  const json& list = at(key);
+  if (!list.is_array() || !std::ranges::all_of(list, is_positive)) {
+    reject(key, "is not a list of positive numbers");
+  }
+  return list.get<std::vector<float>>();
+}
+
+std::vector<int> Settings::counts(std::string_view key, size_t layers, int fallback) const {
+  std::vector<int> counts(layers, has_list(key) ? 0 : count(key, fallback));
+  if (!has_list(key)) return counts;
+  if (at(key).size() != layers) reject(key, "does not have an entry for each layer");
+  std::ranges::transform(at(key), counts.begin(), [&](const json& entry) -> int {
+    if (entry.is_boolean()) return entry.get<bool>();
+    if (!is_size(entry)) reject(key, "is not a list of counts");
+    return narrow<int>(entry.get<int64_t>(), quote(key));
+  });
+  return counts;
+}
+
+void Settings::decline(std::string_view key, std::string_view problem) const {
+  unsupported_->add(fmt::format("{} {}", quote(path_ + std::string(key)), problem));
+}
+
 void Settings::forbid(std::string_view key, std::string_view feature) const {
   if (!has(key) || at(key) == false || at(key) == 0) return;
-  reject(key, fmt::format("asks for {}, which abba does not support", feature));
+  decline(key, fmt::format("asks for {}, which abba does not support", feature));
 }
 
 void Settings::reject(std::string_view key, std::string_view problem) const {
   refuse(quote(path_ + std::string(key)), problem);
 }
 
+const json* Settings::find(std::string_view key) const {
+  for (const json* object : {object_.get(), defaults_.get()}) {
+    if (object != nullptr && object->contains(key)) return &*object->find(key);
+  }
+  return nullptr;
+}
+
 const json& Settings::at(std::string_view key) const {
   if (!has(key)) reject(key, "is missing");
-  return *object_->find(key);
+  return *find(key);
 }
 
 }  // namespace abba::decode

@@ -12,9 +12,29 @@ namespace {
 
 constexpr size_t kMaxRank = 8;
 
-[[noreturn]] void refuse_type(std::string_view name, const Tensor& tensor) {
-  refuse_tensor(name, "has type " + quote(tensor.type) + ", which abba does not support there");
-}
+// Tensors that have one problem are one finding.
+class Groups {
+ public:
+  void add(const std::string& group, const std::string& name, const std::string& problem) {
+    ++groups_.try_emplace(group, Group{name, problem}).first->second.size;
+  }
+
+  void report(Unsupported& unsupported) const {
+    for (const auto& [key, group] : groups_) {
+      const int others = group.size - 1;
+      unsupported.add(fmt::format("tensor {}{} {}", quote(group.first),
+                                  others > 0 ? fmt::format(", like {} more,", others) : "",
+                                  group.problem));
+    }
+  }
+
+ private:
+  struct Group {
+    std::string first, problem;
+    int size = 0;
+  };
+  std::map<std::string, Group> groups_;
+};
 
 }  // namespace
 
@@ -51,15 +71,22 @@ const Tensor& TensorTable::take(const std::string& name, const Shape& shape) {
 }
 
 Weights TensorTable::take_matrix(const std::string& name, int rows, int cols) {
-  const Tensor& tensor = at(name);
-  if (!tensor.encoding) refuse_type(name, tensor);
-  const std::byte* data = take(name, {rows, cols}).bytes.data();
+  const Tensor& tensor = take(name, {rows, cols});
+  if (!tensor.encoding) {
+    stood_in_for_.insert(name);
+    return {.matrix = {.rows = rows, .cols = cols}};
+  }
+  const std::byte* data = tensor.bytes.data();
   return {.matrix = {.encoding = *tensor.encoding, .rows = rows, .cols = cols, .data = data}};
 }
 
 std::vector<float> TensorTable::take_floats(const std::string& name, const Shape& shape) {
   const Tensor& tensor = take(name, shape);
-  if (!tensor.encoding) refuse_type(name, tensor);
+  if (!tensor.encoding) {
+    stood_in_for_.insert(name);
+    std::vector<float> ones(element_count(name, shape), 1);
+    return ones;
+  }
   // Blocks do not straddle rows, so all of them are one row too.
   const Matrix row{.encoding = *tensor.encoding,
                    .rows = 1,
@@ -79,6 +106,27 @@ std::vector<std::string> TensorTable::leftovers() const {
     if (!taken_.contains(name)) names.push_back(name);
   }
   return names;
+}
+
+void TensorTable::add_unreadable(const Filter& in_model, Unsupported& unsupported) const {
+  Groups types;
+  for (const auto& [name, tensor] : tensors_) {
+    const bool dealt_with = taken_.contains(name) && !stood_in_for_.contains(name);
+    if (tensor.encoding || dealt_with || !in_model(name)) continue;
+    types.add(tensor.type, name,
+              "has type " + quote(tensor.type) + ", which abba does not support there");
+  }
+  types.report(unsupported);
+}
+
+void TensorTable::add_leftovers(const Filter& in_model, Unsupported& unsupported) const {
+  Groups kinds;
+  for (const std::string& name : leftovers()) {
+    std::string kind = name;  // without its layer's number
+    std::erase_if(kind, [](char letter) { return letter >= '0' && letter <= '9'; });
+    if (in_model(name)) kinds.add(kind, name, "has no place in the model that is described");
+  }
+  kinds.report(unsupported);
 }
 
 }  // namespace abba::decode

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -13,6 +14,7 @@
 #include <vector>
 
 #include "decode/model/model.hpp"
+#include "decode/model/unsupported.hpp"
 
 namespace abba::decode {
 
@@ -32,14 +34,21 @@ class TensorTable {
   [[nodiscard]] const Tensor& at(const std::string& name) const;
 
   const Tensor& take(const std::string& name, const Shape& shape);
+  // For a type that abba cannot read, these two give stand-ins, and add_unreadable() names it.
   Weights take_matrix(const std::string& name, int rows, int cols);
   std::vector<float> take_floats(const std::string& name, const Shape& shape);
 
   [[nodiscard]] std::vector<std::string> leftovers() const;
 
+  // Of the tensors that are `in_model`: the types that no reader has dealt with, and the leftovers.
+  using Filter = std::function<bool(const std::string&)>;
+  void add_unreadable(const Filter& in_model, Unsupported& unsupported) const;
+  void add_leftovers(const Filter& in_model, Unsupported& unsupported) const;
+
  private:
   std::map<std::string, Tensor> tensors_;
   std::set<std::string> taken_;
+  std::set<std::string> stood_in_for_;
 };
 
 [[noreturn]] void refuse_tensor(std::string_view name, std::string_view problem);

@@ -169,7 +169,8 @@ class Step {
                   .cos = cache.cos(),
                   .sin = cache.sin(),
                   .q_out = memory_.queries.data(),
-                  .scratch = memory_.pool_write_scratch});
+                  .scratch = memory_.pool_write_scratch,
+                  .bias = store_.vector(layer.qkv_bias)});
     add(site, Attention{.batch = batch,
                         .pool = cache.pool(),
                         .layer = index,

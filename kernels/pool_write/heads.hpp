@@ -44,6 +44,10 @@ struct Head {
     return offset(row_of(is_value() ? write.v : write.k, row),
                   int64_t{kv_head()} * write.pool.head_dim);
   }
+  // Null where there is none.
+  [[nodiscard]] ABBA_PORTABLE const float* bias() const {
+    return write.bias.empty() ? nullptr : write.bias.data() + int64_t{index} * write.pool.head_dim;
+  }
   [[nodiscard]] ABBA_PORTABLE bool normalized() const {
     return is_value() ? write.values != ValueMode::raw : !write.q_weight.empty();
   }

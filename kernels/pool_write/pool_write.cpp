@@ -1,6 +1,7 @@
 #include "kernels/pool_write/pool_write.hpp"
 
 #include "kernels/common/require.hpp"
+#include "kernels/pool_write/heads.hpp"
 
 namespace abba {
 namespace {
@@ -36,6 +37,8 @@ void check(const PoolWrite& write) {
   const auto weights = write.q_weight.empty() && write.k_weight.empty() ? 0 : dim;
   require(std::ssize(write.q_weight) == weights, "q_weight", "is not head_dim long");
   require(std::ssize(write.k_weight) == weights, "k_weight", "is not head_dim long");
+  require(write.bias.empty() || std::ssize(write.bias) == int64_t{Head::inputs(write)} * dim,
+          "bias", "is not as long as a row of q, k and v");
   require(write.eps >= 0, "eps", "is negative or NaN");
   require_within(write.rotary_dims, 0, dim, "rotary_dims");
   require_multiple(write.rotary_dims, 2, "rotary_dims");

@@ -24,6 +24,7 @@ __device__ inline void prefetch_tables(const PoolWrite& write) {
   const int dim = threadIdx.x;
   const int half = write.rotary_dims / 2;
   if (head.weight() != nullptr && dim < write.pool.head_dim) prefetch_line(head.weight() + dim);
+  if (head.bias() != nullptr && dim < write.pool.head_dim) prefetch_line(head.bias() + dim);
   if (dim >= half) return;
   const int64_t entry = int64_t{guessed_position(write.batch, head.row)} * half + dim;
   prefetch_line(write.cos.data() + entry);
@@ -49,7 +50,10 @@ __device__ inline void put(const Thread& thread, uint16_t* head, float value) {
 __device__ inline float normalize(const Thread& thread, uint16_t* value) {
   __shared__ float warp_sums[kMaxHeadDim / kWarp];
   const Head& head = thread.head;
-  const float x = thread.active ? load_one(head.source(), thread.dim) : 0;
+  float x = thread.active ? load_one(head.source(), thread.dim) : 0;
+  if (thread.active && head.bias() != nullptr) {
+    x = rounded(x + head.bias()[thread.dim], Scalar::bf16);
+  }
   const float weight = thread.active && head.weight() != nullptr ? head.weight()[thread.dim] : 1;
   const float sum = warp_sum(x * x);
   if (lane_id() == 0) warp_sums[threadIdx.x / kWarp] = sum;

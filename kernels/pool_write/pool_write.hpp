@@ -4,6 +4,8 @@
 // with R rotary dims and i < R/2, out[i] = n[i] c - n[i + R/2] s and out[i + R/2] = n[i] s +
 // n[i + R/2] c. Q goes to `q_out`; K and V go into the pool.
 //
+// With a bias, each input first becomes bf16(x + bias).
+//
 // A position or a page out of range throws on the CPU, and traps on CUDA.
 
 #include <span>
@@ -30,9 +32,10 @@ struct PoolWrite {
   std::span<const float> q_weight, k_weight;  // [head_dim] each, or both empty
   float eps = 1e-6F;
   int rotary_dims = 0;
-  std::span<const float> cos, sin;  // [position][rotary_dims / 2]
-  uint16_t* q_out = nullptr;        // bf16, packed
-  std::span<uint16_t> scratch;      // scratch_elements() of them; `split` alone uses it
+  std::span<const float> cos, sin;   // [position][rotary_dims / 2]
+  uint16_t* q_out = nullptr;         // bf16, packed
+  std::span<uint16_t> scratch;       // scratch_elements() of them; `split` alone uses it
+  std::span<const float> bias = {};  // of q, k and any v in turn, [head][dim]; or empty
 };
 
 void check(const PoolWrite& write);

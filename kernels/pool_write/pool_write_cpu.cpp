@@ -23,13 +23,17 @@ void for_each_head(const PoolWrite& write, int heads, const Visit& visit) {
 void normalize(const Head& head, float* n, uint16_t* value) {
   const int dim = head.write.pool.head_dim;
   load_row(head.source(), dim, n);
+  uint16_t rounded[kMaxHeadDim];
+  if (const float* bias = head.bias()) {
+    for (int i = 0; i < dim; ++i) rounded[i] = bf16_bits_of(n[i] + bias[i]);
+    load_row({rounded, Scalar::bf16}, dim, n);
+  }
   const float inverse = inverse_rms(dot(n, n, dim), dim, head.write.eps);
   float scaled[kMaxHeadDim];
   for (int i = 0; i < dim; ++i) scaled[i] = n[i] * inverse;
   if (value != nullptr) store_row(scaled, dim, {value, Scalar::bf16});
   if (!head.normalized()) return;
   const float* weight = head.weight();
-  uint16_t rounded[kMaxHeadDim];
   for (int i = 0; i < dim; ++i) {
     rounded[i] = bf16_bits_of(scaled[i] * (weight != nullptr ? weight[i] : 1));
   }

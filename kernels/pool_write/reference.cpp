@@ -3,6 +3,16 @@
 namespace abba::reference {
 namespace {
 
+// `index` counts the heads of q, k and v in turn.
+Values biased_head(const PoolWrite& write, Input source, int64_t index) {
+  const int dim = write.pool.head_dim;
+  Values head = load(source, dim);
+  for (int i = 0; i < dim && !write.bias.empty(); ++i) {
+    head[i] = rounded(Scalar::bf16, head[i] + Bounded(write.bias[index * dim + i]));
+  }
+  return head;
+}
+
 void append_rotated(Values& out, const PoolWrite& write, Values n, std::span<const float> weight,
                     int64_t position) {
   if (!weight.empty()) {
@@ -29,15 +39,18 @@ PoolWriteResult result_of(const PoolWrite& write) {
   for (int row = 0; row < write.batch.rows(); ++row) {
     const int position = write.batch.position(row);
     for (int64_t head = 0; head < write.heads; ++head) {
-      const Values q = load(offset(row_of(write.q, row), head * write.q_head_stride), dim);
+      const Values q =
+          biased_head(write, offset(row_of(write.q, row), head * write.q_head_stride), head);
       append_rotated(result.q, write, q, write.q_weight, position);
     }
     for (int64_t head = 0; head < write.pool.kv_heads; ++head) {
-      const Values k = load(offset(row_of(write.k, row), head * dim), dim);
+      const int64_t key = write.heads + head;
+      const Values k = biased_head(write, offset(row_of(write.k, row), head * dim), key);
       append_rotated(result.k, write, k, write.k_weight, position);
       Values v = write.values == ValueMode::from_keys
                      ? k
-                     : load(offset(row_of(write.v, row), head * dim), dim);
+                     : biased_head(write, offset(row_of(write.v, row), head * dim),
+                                   key + write.pool.kv_heads);
       if (write.values != ValueMode::raw) {
         v = normalized(v, write.eps);
         for (Bounded& value : v) value = stored(Scalar::bf16, value);

@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include <cmath>
+
 #include "tests/model/files.hpp"
 
 namespace abba::decode {
@@ -112,6 +114,51 @@ TEST_F(ConfigFile, MapsQwensSlidingWindow) {
   EXPECT_EQ(model.local_attention.window, 8);
 }
 
+TEST_F(ConfigFile, GivesMistralAWindowUnlessItIsNull) {
+  const Model model = load("mistral", "");
+  EXPECT_FALSE(model.has(Mixer::attention));
+  EXPECT_EQ(model.local_attention.window, 8);
+  EXPECT_FALSE(load("mistral", R"("sliding_window": null)").has(Mixer::local_attention));
+  json silent = tiny_config("mistral");
+  silent.erase("sliding_window");
+  EXPECT_EQ(load_model(write_config(silent)).local_attention.window, 4096);
+}
+
+TEST_F(ConfigFile, FillsInWhatGemma3sFilesLeaveOut) {
+  const Model model = load_model(write("config.json", R"({"model_type": "gemma3", "text_config": {
+      "hidden_size": 2560, "intermediate_size": 10240, "num_hidden_layers": 34,
+      "rope_scaling": {"factor": 8.0, "rope_type": "linear"}, "sliding_window": 1024}})"));
+  EXPECT_EQ(model.vocabulary, 262208);
+  EXPECT_EQ(model.layers[4].mixer, Mixer::local_attention);
+  EXPECT_EQ(model.layers[5].mixer, Mixer::attention);
+  EXPECT_EQ(model.layers[5].k.matrix.rows, 4 * 256);
+  EXPECT_EQ(model.layers[5].output_scale, 1);
+  EXPECT_EQ(model.attention.scale, 1.0F / 16);
+  EXPECT_FLOAT_EQ(model.attention.frequencies[64], 0.001F / 8);
+  EXPECT_FLOAT_EQ(model.local_attention.frequencies[64], 0.01F);
+  EXPECT_FALSE(model.head.present());
+}
+
+TEST_F(ConfigFile, GivesLongRopeTwoSetsOfFrequencies) {
+  const Model model = load("phi3", R"("sliding_window": null, "partial_rotary_factor": 0.25,
+      "max_position_embeddings": 4096, "original_max_position_embeddings": 64,
+      "rope_scaling": {"type": "longrope", "short_factor": [1, 2], "long_factor": [4, 5]})");
+  expect_rope(model, {1, .005F}, std::sqrt(2.0F));
+  EXPECT_THAT(model.attention.long_frequencies,
+              testing::ElementsAre(.25F, testing::FloatEq(.002F)));
+  EXPECT_EQ(model.attention.short_context, 64);
+  EXPECT_EQ(model.eps, 1e-5F);
+}
+
+TEST_F(ConfigFile, ListsEverythingUnsupportedAtOnce) {
+  const std::string message = refusal(write_config(config("llama", R"("mlp_bias": true,
+      "hidden_act": "relu", "rope_scaling": {"type": "dynamic"},
+      "quantization_config": {"quant_method": "gptq"})")));
+  for (const char* cause : {"mlp_bias", "relu", "dynamic", "gptq"}) {
+    EXPECT_THAT(message, HasSubstr(cause));
+  }
+}
+
 // The expected values were printed by transformers 5.17.
 TEST_F(ConfigFile, ScalesRope) {
   expect_rope(
@@ -135,6 +182,9 @@ TEST_F(ConfigFile, ScalesRope) {
 TEST_F(ConfigFile, RefusesByNameWhatCannotBeDecoded) {
   const std::vector<std::array<std::string, 3>> cases = {
       {"qwen3_moe", "", "qwen3_moe"},
+      {"gemma3_text", R"("use_bidirectional_attention": true)", "bidirectional"},
+      {"phi3", R"("rope_scaling": {"type": "su", "short_factor": [1], "long_factor": [1]})",
+       "LongRoPE"},
       {"llama", R"("attention_bias": true)", "attention_bias"},
       {"llama", R"("mlp_bias": true)", "mlp_bias"},
       {"llama", R"("hidden_act": "relu")", "relu"},

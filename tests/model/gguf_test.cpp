@@ -59,7 +59,7 @@ class Gguf : public ModelFiles {
                {"blk.0.attn_k_norm.weight", ramp({24}, 13)}};
     add_feed_forward(tensors, "blk.0.", hybrid ? "post_attention_norm.weight" : "ffn_norm.weight");
     if (hybrid) add_delta_net();
-    if (architecture == "llama") {
+    if (architecture == "llama" || architecture == "qwen2" || architecture == "phi3") {
       for (const char* norm : {"q", "k"})
         tensors.erase("blk.0.attn_" + std::string(norm) + "_norm.weight");
     }
@@ -144,7 +144,7 @@ TEST_F(Gguf, TakesMatricesAndVectorsInEveryEncodingThatHasKernels) {
                                                    {"v", {type, {kWidth}, row}}})));
     TensorTable table = read_gguf(file).tensors;
     if (!is_computable(format.encoding)) {
-      EXPECT_THROW(table.take_matrix("m", 2, kWidth), std::invalid_argument);
+      EXPECT_FALSE(table.at("m").encoding);
       continue;
     }
     const Matrix matrix = table.take_matrix("m", 2, kWidth).matrix;
@@ -271,6 +271,93 @@ TEST_F(Gguf, RefusesSettingsByName) {
     metadata[key] = value;
     EXPECT_THAT(refusal(save()), HasSubstr(key));
   }
+}
+
+TEST_F(Gguf, ListsEverythingUnsupportedAtOnce) {
+  start("qwen3");
+  set({{"attention.scale", 0.5}, {"rope.scaling.type", "dynamic"}});
+  tensors["blk.0.attn_k.weight"].type = tensors["blk.0.attn_v.weight"].type = "16";
+  tensors["blk.0.ffn_up.weight"].type = "19";
+  tensors["blk.0.attn_output.bias"] = tensors["output.bias"] = ramp({128});
+  for (const char* cause : {"attention.scale", "dynamic", "like 1 more, has type \"IQ2_XXS\"",
+                            "IQ1_S", "blk.0.attn_output.bias", "\"output.bias"}) {
+    EXPECT_THAT(refusal(save()), HasSubstr(cause));
+  }
+  metadata["general.architecture"] = "falcon";
+  metadata["falcon.block_count"] = 1;
+  EXPECT_THAT(refusal(save()), AllOf(HasSubstr("falcon"), HasSubstr("IQ1_S")));
+}
+
+TEST_F(Gguf, ReadsQwen2sBiases) {
+  start("qwen2");
+  tensors.insert({{"blk.0.attn_q.bias", ramp({48}, 1)},
+                  {"blk.0.attn_k.bias", ramp({24}, 2)},
+                  {"blk.0.attn_v.bias", ramp({24}, 3)}});
+  const std::vector<float> bias = load_model(save()).layers.at(0).qkv_bias;
+  ASSERT_EQ(bias.size(), 96);
+  EXPECT_THAT((std::vector{bias[0], bias[48], bias[72]}), testing::ElementsAre(1, 2, 3));
+}
+
+TEST_F(Gguf, SplitsPhisFusedTensorsAndTakesItsWindowAndFactors) {
+  start("phi3");
+  const auto fuse = [&](const std::string& name, std::initializer_list<std::string> parts) {
+    FileTensor fused{"142", {0, 128}, ""};
+    for (const std::string& part : parts) {
+      const FileTensor tensor = tensors.extract("blk.0." + part + ".weight").mapped();
+      fused.shape[0] += tensor.shape[0];
+      fused.bytes += tensor.bytes;
+    }
+    tensors["blk.0." + name + ".weight"] = fused;
+  };
+  fuse("attn_qkv", {"attn_q", "attn_k", "attn_v"});
+  fuse("ffn_up", {"ffn_gate", "ffn_up"});
+  set({{"attention.sliding_window", 9},
+       {"rope.dimension_count", 8},
+       {"rope.scaling.attn_factor", 1.25},
+       {"rope.scaling.original_context_length", 100}});
+  tensors["rope_factors_short.weight"] = ramp({4}, 2);
+  tensors["rope_factors_long.weight"] = ramp({4}, 4);
+  const Model model = load_model(save());
+  const Layer& layer = model.layers.at(0);
+  EXPECT_THAT((std::vector{scale_of(layer.q), scale_of(layer.k), scale_of(layer.v),
+                           scale_of(layer.gate), scale_of(layer.up)}),
+              testing::ElementsAre(8, 9, 10, 3, 4));
+  EXPECT_EQ(layer.mixer, Mixer::local_attention);
+  const AttentionShape& shape = model.local_attention;
+  EXPECT_EQ(shape.window, 9);
+  EXPECT_EQ(shape.short_context, 100);
+  EXPECT_EQ(shape.rope_gain, 1.25F);
+  EXPECT_EQ(shape.frequencies.at(1), 0.25F / 2.125F);
+  EXPECT_EQ(shape.long_frequencies.at(1), 0.25F / 4.125F);
+}
+
+TEST_F(Gguf, ReadsGemma4sTwoKindsOfLayer) {
+  start("gemma4");
+  tensors.insert({{"blk.0.post_attention_norm.weight", ramp({128}, 14)},
+                  {"blk.0.post_ffw_norm.weight", ramp({128}, 15)},
+                  {"blk.0.layer_output_scale.weight", ramp({1}, 16)}});
+  for (const auto& [name, tensor] : FileTensors(tensors)) {
+    if (name.starts_with("blk.0.")) tensors["blk.1." + name.substr(6)] = tensor;
+  }
+  tensors.erase("blk.1.attn_v.weight");
+  tensors["blk.0.attn_k.weight"] = tensors["blk.0.attn_v.weight"] = ternary(48, 9);
+  tensors["rope_freqs.weight"] = ramp({12}, 2);
+  set({{"block_count", 2},
+       {"attention.head_count_kv", {2, 1}},
+       {"attention.sliding_window", 9},
+       {"attention.sliding_window_pattern", {true, false}},
+       {"rope.freq_base_swa", 16.0},
+       {"final_logit_softcapping", 30.0}});
+  const Model model = load_model(save());
+  EXPECT_EQ(model.layers[0].mixer, Mixer::local_attention);
+  EXPECT_THAT((std::vector{model.layers[0].mixer_post_norm[0], model.layers[0].ffn_post_norm[0],
+                           model.layers[0].output_scale, model.logit_cap, model.attention.scale}),
+              testing::ElementsAre(14, 15, 16, 30, 1));
+  EXPECT_TRUE(model.attention.keys_as_values);
+  EXPECT_FLOAT_EQ(model.local_attention.frequencies[6], 0.25F);
+  EXPECT_FLOAT_EQ(model.attention.frequencies[6], 1.0F / 16 / 2.75F);
+  set({{"attention.sliding_window_pattern", {true, true}}});
+  EXPECT_THAT(refusal(save()), HasSubstr("head_count_kv"));
 }
 
 TEST_F(Gguf, NamesTheTensorThatDoesNotFit) {

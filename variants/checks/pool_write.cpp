@@ -1,3 +1,4 @@
+#include "kernels/pool_write/heads.hpp"
 #include "kernels/pool_write/reference.hpp"
 #include "variants/checks/cases.hpp"
 #include "variants/checks/pages.hpp"
@@ -52,6 +53,11 @@ PoolWrite pool_write_of(Batch batch, int heads, Pool pool, int rotary_dims, Valu
           .rotary_dims = rotary_dims};
 }
 
+PoolWrite with_bias(PoolWrite write) {
+  write.bias = {given<float>(), size_t{1} * Head::inputs(write) * write.pool.head_dim};
+  return write;
+}
+
 }  // namespace
 
 // q, k and v are independent, and the tables are random, so that any mix-up shows everywhere.
@@ -67,6 +73,7 @@ void build(Problem& problem, PoolWrite& write) {
     add_span(problem, "q_weight", write.q_weight, dim, 1);
     add_span(problem, "k_weight", write.k_weight, dim, 1);
   }
+  if (!write.bias.empty()) add_span(problem, "bias", write.bias, std::ssize(write.bias), 0);
   add_span(problem, "cos", write.cos, int64_t{batch.limit} * write.rotary_dims / 2, 0);
   add_span(problem, "sin", write.sin, int64_t{batch.limit} * write.rotary_dims / 2, 0);
   problem.scratch(write, Scalar::bf16);
@@ -89,6 +96,9 @@ Cases pool_write_cases() {
       {"many sequences",
        pool_write_of(batch_shape(300, 1, 40), 1, pool_shape(1, 8), 8, normalized)},
       {"no norm, odd strides", llama},
+      {"biases", with_bias(llama)},
+      {"biases before norms",
+       with_bias(pool_write_of(batch_shape(3, 2, 33), 3, pool_shape(3, 72), 18, from_keys))},
       {"gated queries, partly rotary", gated},
       {"a prompt", pool_write_of(batch_shape(3, 35, 70), 2, pool_shape(2, 128), 128, raw)},
       {"Gemma local",

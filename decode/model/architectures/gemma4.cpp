@@ -5,6 +5,7 @@
 #include "decode/model/architecture.hpp"
 #include "decode/model/config_layers.hpp"
 #include "decode/model/config_rope.hpp"
+#include "decode/model/gguf_layers.hpp"
 
 namespace abba::decode {
 namespace {
@@ -17,6 +18,12 @@ constexpr auto kGemma4CheckpointNames = std::to_array<PartName>({
     {Part::ffn_norm, "pre_feedforward_layernorm.weight"},
     {Part::ffn_post_norm, "post_feedforward_layernorm.weight"},
     {Part::output_scale, "layer_scalar"},
+});
+
+constexpr auto kGemma4GgufNames = std::to_array<PartName>({
+    {Part::mixer_post_norm, "post_attention_norm.weight"},
+    {Part::ffn_post_norm, "post_ffw_norm.weight"},
+    {Part::output_scale, "layer_output_scale.weight"},
 });
 
 // `per_layer_config` overrides settings by layer number. A Model has one shape for each kind of
@@ -35,7 +42,7 @@ void apply_layer_overrides(const Settings& config, const Model& model, Mixer mix
     const Settings changes = overrides.section(key);
     for (const std::string& change : changes.keys()) {
       if (change != "num_key_value_heads" && change != "head_dim") {
-        changes.reject(change, "cannot differ from layer to layer");
+        changes.decline(change, "cannot differ from layer to layer");
       }
     }
     sizes[layer] = {changes.count("num_key_value_heads", usual.first),
@@ -45,7 +52,7 @@ void apply_layer_overrides(const Settings& config, const Model& model, Mixer mix
   for (size_t layer = 0; layer < sizes.size(); ++layer) {
     if (model.layers[layer].mixer != mixer) continue;
     if (agreed && agreed != sizes[layer]) {
-      config.reject("per_layer_config", "gives layers of one kind different shapes");
+      config.decline("per_layer_config", "gives layers of one kind different shapes");
     }
     agreed = sizes[layer];
   }
@@ -98,6 +105,19 @@ void read_gemma4(const Settings& config, Model& model) {
   model.logit_cap = static_cast<float>(config.positive("final_logit_softcapping", 0));
 }
 
+// The file's `rope_freqs` keep most pairs of a global head still.
+void read_gemma4_gguf(const GgufFile& file, const std::string& prefix, Model& model) {
+  read_gguf_gemma_layers(file.metadata, prefix, model);
+  for (AttentionShape* shape : {&model.attention, &model.local_attention}) {
+    shape->scale = 1;
+    shape->normalize_values = true;
+  }
+  const auto global = std::ranges::find(model.layers, Mixer::attention, &Layer::mixer);
+  const std::string block = gguf_block(static_cast<int>(global - model.layers.begin()));
+  model.attention.keys_as_values =
+      file.tensors.has(block + "attn_k.weight") && !file.tensors.has(block + "attn_v.weight");
+}
+
 }  // namespace
 
 const ArchitectureRules kGemma4{.architecture = Architecture::gemma4,
@@ -105,9 +125,13 @@ const ArchitectureRules kGemma4{.architecture = Architecture::gemma4,
                                 .read_config = read_gemma4,
                                 .checkpoint_names = kGemma4CheckpointNames,
                                 .tied_by_default = true,
+                                .gguf_name = "gemma4",
+                                .read_gguf = read_gemma4_gguf,
+                                .gguf_names = kGemma4GgufNames,
                                 .activation = Activation::gelu_tanh,
                                 .qk_norm = true,
                                 .post_norms = true,
+                                .layer_scalar = true,
                                 .scaled_embedding = true};
 
 }  // namespace abba::decode

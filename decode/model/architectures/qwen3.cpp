@@ -1,4 +1,5 @@
 // Qwen3: Llama with a norm on each head's Q and K. Its later layers may have a sliding window.
+// The text model of Qwen3-VL is the same: in text, its three axes of RoPE have one position.
 
 #include "decode/model/architecture.hpp"
 #include "decode/model/config_layers.hpp"
@@ -8,22 +9,14 @@ namespace abba::decode {
 namespace {
 
 constexpr auto kQwen3Types = std::to_array<std::string_view>({"qwen3"});
+constexpr auto kQwen3VlTypes = std::to_array<std::string_view>({"qwen3_vl", "qwen3_vl_text"});
 
 void read_qwen3(const Settings& config, Model& model) {
   require_activation(config, "hidden_act", "silu");
-  config.forbid("per_layer_config", "layers of different shapes");
-  const bool sliding = config.flag("use_sliding_window", false);
-  model.layers = read_layers(config, {Mixer::attention, Mixer::local_attention}, [&](int layer) {
-    return sliding && layer >= config.count("max_window_layers", 28) ? Mixer::local_attention
-                                                                     : Mixer::attention;
-  });
   AttentionShape shape = read_heads(config);
   shape.head_dim = config.count("head_dim", 128);
   set_rope_and_scale(read_rope(config, rope_parameters(config)), shape);
-  model.attention = model.local_attention = shape;
-  if (sliding && model.has(Mixer::local_attention)) {
-    model.local_attention.window = config.count("sliding_window");
-  }
+  read_qwen_layers(config, shape, model);
 }
 
 }  // namespace
@@ -33,5 +26,12 @@ const ArchitectureRules kQwen3{.architecture = Architecture::qwen3,
                                .read_config = read_qwen3,
                                .gguf_name = "qwen3",
                                .qk_norm = true};
+
+const ArchitectureRules kQwen3Vl{.architecture = Architecture::qwen3vl,
+                                 .model_types = kQwen3VlTypes,
+                                 .defaults = R"({"rope_theta": 5e5})",
+                                 .read_config = read_qwen3,
+                                 .gguf_name = "qwen3vl",
+                                 .qk_norm = true};
 
 }  // namespace abba::decode

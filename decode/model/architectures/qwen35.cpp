@@ -39,14 +39,14 @@ AttentionShape read_gated_attention(const Settings& config) {
   constexpr double kRotaryFraction = 0.25;
   AttentionShape shape = read_heads(config);
   shape.head_dim = config.count("head_dim", 256);
-  if (!config.flag("attn_output_gate", true)) config.reject("attn_output_gate", "must be true");
+  if (!config.flag("attn_output_gate", true)) config.decline("attn_output_gate", "must be true");
   set_rope_and_scale(read_rope(config, rope_parameters(config), kRotaryFraction), shape);
   return shape;
 }
 
 DeltaNetShape read_delta_net(const Settings& config) {
   if (config.count("linear_conv_kernel_dim", kConvolutionTaps) != kConvolutionTaps) {
-    config.reject("linear_conv_kernel_dim", "is not 4, the only convolution that abba supports");
+    config.decline("linear_conv_kernel_dim", "is not 4, the only convolution that abba supports");
   }
   return {.key_heads = config.count("linear_num_key_heads", 16),
           .value_heads = config.count("linear_num_value_heads", 32),
