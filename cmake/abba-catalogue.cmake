@@ -11,11 +11,12 @@
 #       FORMATS TEST     which of those, by their Descriptor `format`
 #       ORDER ORDER      of those weights, if it is not canonical
 #       WHERE TEST       the calls that it can run, by `call`, `device` and the parameter's `value`
+#       ROWS FEWEST MOST the rows of a call at which a tune searches it by default; it runs any
 #       CHAINED          consecutive calls of such kernels may run as one chain
 #       CODE FUNCTION... what its fingerprint covers, if that is not FUNCTION
 #       IF_DEFINED MACRO where it is compiled at all
 #
-#   abba_variant(NAME CLASS [VALUE] [WHERE TEST] [SKIPPED_BY_DEFAULT])
+#   abba_variant(NAME CLASS [VALUE] [WHERE TEST] [ROWS FEWEST MOST] [SKIPPED_BY_DEFAULT])
 #     A variant of the last kernel, with its numerics class and its parameter's value. One that
 #     loses everywhere is SKIPPED_BY_DEFAULT: only a tune with --all-variants searches it.
 #
@@ -32,12 +33,12 @@ function(abba_call call)
 endfunction()
 
 function(abba_kernel backend call function)
-  cmake_parse_arguments(K CHAINED "PARAMETER;FORMATS;ORDER;WHERE;IF_DEFINED" "SOURCES;KINDS;CODE"
-                        ${ARGN})
+  cmake_parse_arguments(K CHAINED "PARAMETER;FORMATS;ORDER;WHERE;IF_DEFINED"
+                        "SOURCES;KINDS;CODE;ROWS" ${ARGN})
   if(K_UNPARSED_ARGUMENTS OR NOT K_SOURCES)
     message(FATAL_ERROR "abba: kernel ${function} needs SOURCES, and takes no other word: ${ARGN}")
   endif()
-  foreach(field IN ITEMS CHAINED PARAMETER FORMATS ORDER WHERE IF_DEFINED SOURCES KINDS CODE)
+  foreach(field IN ITEMS CHAINED PARAMETER FORMATS ORDER WHERE IF_DEFINED SOURCES KINDS CODE ROWS)
     set(kernel_${field} "${K_${field}}" PARENT_SCOPE)
   endforeach()
   set(kernel_backend ${backend} PARENT_SCOPE)
@@ -69,7 +70,15 @@ function(abba_formats_of_kernel)
 endfunction()
 
 function(abba_variant name class)
-  cmake_parse_arguments(V SKIPPED_BY_DEFAULT WHERE "" ${ARGN})
+  cmake_parse_arguments(V SKIPPED_BY_DEFAULT WHERE ROWS ${ARGN})
+  # The variant's own, or else its kernel's, or else all.
+  set(rows ${V_ROWS} ${kernel_ROWS} 1 kMaxRows)
+  list(LENGTH rows count)
+  if(count MATCHES "[13579]$")
+    message(FATAL_ERROR "abba: the ROWS of variant ${name} are not FEWEST and MOST")
+  endif()
+  list(SUBLIST rows 0 2 rows)
+  list(JOIN rows ", " rows)
   set(value 0)
   set(arguments "std::get<${kernel_call}>(any), queue")
   if(kernel_PARAMETER)
@@ -90,7 +99,7 @@ function(abba_variant name class)
   abba_test_of(${kernel_call} ${kernel_WHERE} ${V_WHERE})
   set(text "\
     {\"${name}\", \"${class}\", \"${kernel_PARAMETER}\", ${value}, Backend::${kernel_backend},
-     Order::${kernel_ORDER}, ${chained}, ${skipped}, \"${code}\",
+     Order::${kernel_ORDER}, ${chained}, ${skipped}, ${rows}, \"${code}\",
      ${reads},
      [](const Call& any, const Capabilities& device) {
        using namespace ${kernel_backend};

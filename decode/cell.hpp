@@ -6,10 +6,10 @@
 
 namespace abba::decode {
 
-inline constexpr int kMaxBatch = 16;
+inline constexpr int kMaxBatch = 256;
 inline constexpr int kMaxContext = 1 << 18;
 inline constexpr int kMaxSteps = 1 << 16;
-inline constexpr int kMaxPass = 64;  // prompt tokens in one pass through the model
+inline constexpr int kMaxPass = 2048;  // prompt tokens in one pass through the model
 
 enum class Phase { decode, prefill };
 

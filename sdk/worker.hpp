@@ -74,6 +74,8 @@ struct Description {
   std::vector<Question> questions;
   // Without prompts, `decode` gives the same bits in every instance and process.
   bool repeatable_decode = false;
+  std::vector<std::string> skipped_plans;  // A tune races these only with --all-variants.
+  std::optional<double> peak_flop_rate;    // Floating-point operations a second, as measured.
 };
 
 struct Prepared {
@@ -92,7 +94,8 @@ struct Timing {
   double seconds = 0;
   std::optional<int64_t> tokens, bytes;
   std::vector<Metric> metrics;
-  std::string spoiled;  // Why this run should not count.
+  std::string spoiled;                // Why this run should not count.
+  std::optional<int64_t> flop_count;  // The floating-point operations that a run must do.
 };
 
 struct Verification {
@@ -117,6 +120,7 @@ struct KernelProfile {
   std::optional<double> gap_seconds;  // The mean time that the device idles before one launch.
   std::vector<std::array<double, 2>> spans;  // Each launch's start and end, in seconds of one step.
   std::vector<std::string> sites;            // Of a kernel that serves several, in their order.
+  std::optional<int64_t> flop_count;         // That all its launches of a step must do.
 
   [[nodiscard]] std::vector<std::string> served_sites() const {
     return sites.empty() ? std::vector{site} : sites;
@@ -134,7 +138,7 @@ struct Decoded {
   std::vector<std::vector<int32_t>> tokens;
   std::vector<std::string> bits;
   std::optional<double> seconds;
-  std::optional<int64_t> bytes, timed_tokens;
+  std::optional<int64_t> bytes, timed_tokens, flop_count;
 };
 
 struct Check {
@@ -222,6 +226,7 @@ void list_fields(Is<Description> auto& x, auto io) {
   io.required("workload", x.workload, "environment", x.environment, "sites", x.sites);
   io.optional("seeded", x.seeded, "bandwidth", x.bandwidth, "plans", x.plans);
   io.optional("questions", x.questions, "repeatable_decode", x.repeatable_decode);
+  io.optional("skipped_plans", x.skipped_plans, "peak_flop_rate", x.peak_flop_rate);
 }
 void list_fields(Is<Prepared> auto& x, auto io) {
   io.required("handle", x.handle);
@@ -234,6 +239,7 @@ void list_fields(Is<Metric> auto& x, auto io) {
 void list_fields(Is<Timing> auto& x, auto io) {
   io.required("seconds", x.seconds);
   io.optional("tokens", x.tokens, "bytes", x.bytes, "metrics", x.metrics, "spoiled", x.spoiled);
+  io.optional("flop_count", x.flop_count);
 }
 void list_fields(Is<Verification> auto& x, auto io) {
   io.required("bits", x.bits);
@@ -247,7 +253,7 @@ void list_fields(Is<KernelProfile> auto& x, auto io) {
   io.optional("limiter", x.limiter, "achieved_occupancy", x.achieved_occupancy);
   io.optional("dram_throughput", x.dram_throughput, "sm_throughput", x.sm_throughput);
   io.optional("missing", x.missing, "bytes", x.bytes, "gap_seconds", x.gap_seconds);
-  io.optional("spans", x.spans, "sites", x.sites);
+  io.optional("spans", x.spans, "sites", x.sites, "flop_count", x.flop_count);
 }
 void list_fields(Is<DecodeRequest> auto& x, auto io) {
   io.optional("steps", x.steps, "prompts", x.prompts, "prompt_pass", x.prompt_pass);
@@ -256,6 +262,7 @@ void list_fields(Is<DecodeRequest> auto& x, auto io) {
 void list_fields(Is<Decoded> auto& x, auto io) {
   io.required("tokens", x.tokens, "bits", x.bits);
   io.optional("seconds", x.seconds, "bytes", x.bytes, "timed_tokens", x.timed_tokens);
+  io.optional("flop_count", x.flop_count);
 }
 void list_fields(Is<Check> auto& x, auto io) {
   io.required("operation", x.operation, "variant", x.variant, "passed", x.passed);

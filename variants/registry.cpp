@@ -1,5 +1,7 @@
 #include "variants/registry.hpp"
 
+#include <algorithm>
+
 #include "kernels/common/require.hpp"
 #include "variants/catalogue.hpp"
 
@@ -39,6 +41,17 @@ const Variant& preferred(const Call& call, const Capabilities& device,
   return otherwise != nullptr ? *otherwise : *variants.front();
 }
 
+template <class Arguments>
+int64_t rows_of(const Arguments& call) {
+  if constexpr (requires { call.batch; }) {
+    return call.batch.rows();
+  } else if constexpr (requires { call.sequences; }) {
+    return call.sequences * call.tokens;
+  } else {
+    return call.rows;
+  }
+}
+
 }  // namespace
 
 std::span<const Variant> all_variants() {
@@ -52,6 +65,14 @@ std::vector<const Variant*> variants_for(const Call& call, const Capabilities& d
     if (variant.applies(call, device)) found.push_back(&variant);
   }
   return found;
+}
+
+bool suits_rows(const Variant& variant, const Call& call, const Capabilities& device) {
+  const Variant& by_default = default_variant(call, device);
+  const auto rows = std::clamp<int64_t>(
+      std::visit([](const auto& arguments) { return rows_of(arguments); }, call),
+      by_default.fewest_rows, by_default.most_rows);
+  return variant.fewest_rows <= rows && rows <= variant.most_rows;
 }
 
 const Variant& default_variant(const Call& call, const Capabilities& device) {

@@ -28,6 +28,7 @@ struct Variant {
   std::function<void(const Call&, Queue)> run;
 
   bool skipped_by_default = false;  // it loses everywhere, so a tune searches it only if asked
+  int fewest_rows = 1, most_rows = kMaxRows;  // that it is for; it runs others too, slowly
 };
 
 // A kernel that reads weights has a variant of the same name for each encoding.
@@ -35,6 +36,10 @@ std::span<const Variant> all_variants();
 
 // The variants that can run `call` on a device. There is at least one for any valid call.
 std::vector<const Variant*> variants_for(const Call& call, const Capabilities& device);
+
+// Whether `call` has the rows that `variant` is for. Where it has more or fewer than the default is
+// for, the nearest of the default's stand in.
+bool suits_rows(const Variant& variant, const Call& call, const Capabilities& device);
 
 // Our best guess without tuning. Its numerics class does not depend on the number of rows.
 const Variant& default_variant(const Call& call, const Capabilities& device);

@@ -4,22 +4,28 @@
 #include <cmath>
 #include <numeric>
 
-#include "decode/cell.hpp"
 #include "kernels/common/random.hpp"
 
 namespace abba::decode {
+namespace {
+
+// A server's table has a column for each sequence that it could hold, so a small batch is strided.
+constexpr int kFewestColumns = 16;
+
+}  // namespace
 
 PagedCache::PagedCache(Device& device, const AttentionShape& shape, int layers, int sequences,
-                       int limit)
+                       int limit, int pass)
     : device_(device),
       arena_(device),
       sequences_(sequences),
+      columns_(std::max(sequences, kFewestColumns)),
       page_count_(ceil_div(limit, kPageSlots)),
       ring_pages_(page_count_),
       pool_{.layers = layers, .kv_heads = shape.kv_heads, .head_dim = shape.head_dim} {
   if (shape.window > 0 && shape.window < limit) {
     // A pass writes all its tokens before its first one has read its window.
-    ring_pages_ = std::min(page_count_, ceil_div(shape.window + kMaxPass, kPageSlots) + 1);
+    ring_pages_ = std::min(page_count_, ceil_div(shape.window + pass, kPageSlots) + 1);
   }
   const int pages = 1 + sequences * ring_pages_;  // page 0 is the sink
   const auto data = arena_.allocate<uint16_t>({pages, pool_.page_elements()}, "the KV cache");
@@ -35,10 +41,10 @@ void PagedCache::map_pages() {
   std::iota(physical.begin(), physical.end(), 1);
   std::ranges::sort(physical, {}, [](int32_t page) { return random_bits(0, page); });
 
-  std::vector<int32_t> table(int64_t{page_count_} * kMaxBatch, -1);
+  std::vector<int32_t> table(int64_t{page_count_} * columns_, -1);
   for (int sequence = 0; sequence < sequences_; ++sequence) {
     for (int page = 0; page < page_count_; ++page) {
-      table[page * kMaxBatch + sequence] = static_cast<int32_t>(host_v2p_.size());
+      table[page * columns_ + sequence] = static_cast<int32_t>(host_v2p_.size());
       host_v2p_.push_back(physical[sequence * ring_pages_ + page % ring_pages_]);
     }
   }
@@ -79,7 +85,7 @@ Translate PagedCache::translate(int first, int sequences) const {
   return {.rows = sequences,
           .cols = page_count_,
           .ids = table_.data() + first,
-          .ids_layout = {IdType::i32, 1, kMaxBatch},
+          .ids_layout = {IdType::i32, 1, columns_},
           .out = pages_.data(),
           .out_layout = {IdType::i32, page_count_, 1},
           .v2p = v2p_.data(),

@@ -15,8 +15,9 @@ namespace abba::decode {
 
 class PagedCache {
  public:
-  // For positions below `limit`.
-  PagedCache(Device& device, const AttentionShape& shape, int layers, int sequences, int limit);
+  // For positions below `limit`. Under a window, it keeps `pass` more keys than the window.
+  PagedCache(Device& device, const AttentionShape& shape, int layers, int sequences, int limit,
+             int pass);
 
   // Gives every sequence `length` seeded tokens, which depend on neither the batch nor the limit.
   void seed(int length);
@@ -37,6 +38,7 @@ class PagedCache {
   Device& device_;
   Arena arena_;
   int sequences_;
+  int columns_;     // of the table
   int page_count_;  // virtual, of a sequence
   int ring_pages_;  // physical, of a sequence
   Pool pool_;

@@ -13,14 +13,15 @@ namespace abba::decode {
 
 State::State(Device& device, const Model& model, const Cell& decoded, int position_limit, int pass)
     : cell(decoded), limit(position_limit), device_(device), model_(model), arena_(device) {
+  const int kept = std::max(pass, kRewoundSteps);
   const auto layers_of = [&](Mixer mixer) {
     return static_cast<int>(std::ranges::count(model.layers, mixer, &Layer::mixer));
   };
   if (const int layers = layers_of(Mixer::attention); layers > 0) {
-    global_cache.emplace(device, model.attention, layers, cell.batch, limit);
+    global_cache.emplace(device, model.attention, layers, cell.batch, limit, kept);
   }
   if (const int layers = layers_of(Mixer::local_attention); layers > 0) {
-    local_cache.emplace(device, model.local_attention, layers, cell.batch, limit);
+    local_cache.emplace(device, model.local_attention, layers, cell.batch, limit, kept);
   }
   const DeltaNetShape& delta = model.delta_net;
   sequence_state_ = int64_t{delta.value_heads} *
@@ -36,7 +37,8 @@ State::State(Device& device, const Model& model, const Cell& decoded, int positi
 
 void State::allocate_activations(int rows) {
   int64_t projected = 0;
-  int64_t mixed = 0;
+  int64_t heads = 0;
+  int64_t mixed_bytes = 0;
   for (const Layer& layer : model_.layers) {
     int64_t width = 0;
     for (const Weights* part :
@@ -44,7 +46,11 @@ void State::allocate_activations(int rows) {
       width += part->matrix.rows;
     }
     projected = std::max(projected, width);
-    mixed = std::max<int64_t>({mixed, layer.out.matrix.cols, layer.down.matrix.cols});
+    heads = std::max<int64_t>(heads, layer.out.matrix.cols);
+    for (const Matrix* reader : {&layer.out.matrix, &layer.down.matrix}) {
+      mixed_bytes =
+          std::max(mixed_bytes, int64_t{reader->cols} * size_of(scalar_of(reader->encoding)));
+    }
   }
   const auto floats = [&](int64_t width) {
     return arena_.allocate<float>({rows, width}, "activations");
@@ -54,23 +60,24 @@ void State::allocate_activations(int rows) {
   for (Activations::Normed& normed : a.normed) {
     normed = {floats(model_.hidden), floats(model_.hidden / kAffineWeights)};
   }
-  a.gate = floats(model_.ffn);
+  a.gate = a.heads = floats(std::max<int64_t>(model_.ffn, heads));
   a.projected = floats(projected);
-  a.heads = floats(mixed);
-  a.mixed = floats(mixed);
+  a.mixed = floats(ceil_div<int64_t>(mixed_bytes, sizeof(float)));
   a.branch = floats(model_.hidden);
-  a.queries = arena_.allocate<uint16_t>({rows, mixed}, "activations");
-  a.pool_write_scratch = arena_.allocate<uint16_t>({rows, 2, projected}, "activations");
+  a.queries = arena_.allocate<uint16_t>({rows, heads}, "activations");
   a.sample_scratch = arena_.allocate<uint64_t>({scratch_elements(Sample{.rows = rows})}, "scratch");
   a.chain_arrivals = arena_.allocate<uint64_t>({1}, "scratch");
   a.chain_workspace = arena_.allocate<std::byte>({kChainWorkspaceBytes}, "scratch");
 
+  int64_t written = 0;
   int64_t scratch = 0;
   for (const AttentionShape* shape : {&model_.attention, &model_.local_attention}) {
+    written = std::max(written, (shape->heads + int64_t{2} * shape->kv_heads) * shape->head_dim);
     scratch = std::max(scratch, scratch_elements(Attention{.batch = {rows, 1},
                                                            .pool = {.head_dim = shape->head_dim},
                                                            .heads = shape->heads}));
   }
+  a.pool_write_scratch = arena_.allocate<uint16_t>({rows, written}, "activations");
   const bool used = device_.capabilities().backend == Backend::cuda;
   a.attention_scratch = arena_.allocate<float>({used ? scratch : 0}, "attention's scratch");
 }
@@ -90,13 +97,14 @@ void State::rewind_to_context() {
     if (local_cache) local_cache->seed(cell.context);
   }
   constexpr float kStateDeviation = 0.1F;
+  constexpr int kStateSeed = 16;  // of the first sequence; every recorded hash depends on it
   const auto layers = std::ranges::count(model_.layers, Mixer::delta_net, &Layer::mixer);
   std::vector<int32_t> next;
   for (int sequence = 0; sequence < cell.batch; ++sequence) {
     for (int index = 0; index < layers; ++index) {
       device_.fill({.blocks = sequence_state_,
                     .data = reinterpret_cast<std::byte*>(recurrent_state(index, sequence)),
-                    .seed = random_bits(kMaxBatch + sequence, index),
+                    .seed = random_bits(kStateSeed + sequence, index),
                     .deviation = kStateDeviation});
     }
     next.push_back(seeded_token(model_, sequence, cell.context));

@@ -10,7 +10,10 @@
 
 namespace abba::decode {
 
-// Each has room for every row of a pass, in fp32.
+// The most steps that a rewind to the context undoes.
+inline constexpr int kRewoundSteps = 64;
+
+// Each has room for every row of a pass. Two that are never in use together may share memory.
 struct Activations {
   struct Normed {
     std::span<float> values, group_sums;
@@ -35,8 +38,7 @@ class State {
   // For positions below `limit`, and passes of up to `pass` tokens of one sequence.
   State(Device& device, const Model& model, const Cell& cell, int limit, int pass);
 
-  // Every sequence at the end of a seeded context; or empty, before its prompt. A rewind to the
-  // context undoes up to kMaxPass steps.
+  // Every sequence at the end of a seeded context; or empty, before its prompt.
   void rewind_to_context();
   void rewind_to_start();
 

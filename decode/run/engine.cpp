@@ -44,7 +44,7 @@ Engine::Decoded Engine::decode(Plan plan, int steps) {
     require(std::ranges::count(site.variants, variant) > 0, "site " + site.name,
             "has no variant " + variant);
   }
-  State state(device, model, cell, cell.context + std::max(steps, kMaxPass), 1);
+  State state(device, model, cell, cell.context + std::max(steps, kRewoundSteps), 1);
   Compiler compiler;
   Decoder decoder(compiler, weights, state, std::move(plan));
   decoder.schedule({});  // Nothing is compiled while the clock runs.

@@ -5,6 +5,32 @@
 #include "decode/step/fusion.hpp"
 
 namespace abba::decode {
+namespace {
+
+constexpr const char* kPassSite = "pass";
+constexpr int kSmallestPass = 64;
+constexpr int kCpuPass = 64;
+
+std::string pass_variant(int tokens) { return fmt::format("tokens-{}", tokens); }
+
+// A table's entry serves a range of contexts, so every context has every size. A tune skips those
+// that cut the prompt as another does, and those far below the default.
+StepSite pass_site(const Cell& cell, const Capabilities& device) {
+  const int by_default = pass_size_of(cell, device);
+  const int default_tokens = main_pass(cell, by_default).tokens;
+  StepSite site{kPassSite, {}, pass_variant(by_default)};
+  for (int size = kSmallestPass; size <= kMaxPass; size *= 2) {
+    site.variants.push_back(pass_variant(size));
+    const bool repeats = main_pass(cell, size).tokens == default_tokens ||
+                         (size > kSmallestPass && size / 2 >= cell.context);
+    if (size != by_default && (repeats || 4 * size < default_tokens)) {
+      site.skipped.push_back(site.variants.back());
+    }
+  }
+  return site;
+}
+
+}  // namespace
 
 std::string identity_of(const Model& model) {
   if (std::ranges::count(preset_names(), model.name) > 0 && model.seeded) return model.name;
@@ -16,16 +42,26 @@ std::string identity_of(const Model& model) {
   return fmt::format("{}@{:06x}", model.name, hash >> 40);
 }
 
-Pass main_pass(const Cell& cell) {
+int pass_size_of(const Cell& cell, const Capabilities& device, const Plan& plan) {
+  // A decode cell's variants are for few rows, and gain nothing from the memory of a long pass.
+  if (cell.phase == Phase::decode) return kSmallestPass;
+  const auto choice = plan.find(kPassSite);
+  for (int size = kSmallestPass; size <= kMaxPass && choice != plan.end(); size *= 2) {
+    if (choice->second == pass_variant(size)) return size;
+  }
+  return device.backend == Backend::cuda ? kMaxPass : kCpuPass;
+}
+
+Pass main_pass(const Cell& cell, int pass_size) {
   if (cell.phase == Phase::decode) return {};
-  return {Pass::Kind::prompt_end, 0, std::min(cell.context, kMaxPass)};
+  return {Pass::Kind::prompt_end, 0, std::min(cell.context, pass_size)};
 }
 
 std::vector<Site> sites_of(WeightStore& weights, const State& state) {
   std::vector<Site> sites;
   const FusionTarget target{weights.device().capabilities(), state.activations};
-  for (const Operation& operation :
-       fuse(operations_of(main_pass(state.cell), weights, state), nullptr, target)) {
+  const Pass pass = main_pass(state.cell, pass_size_of(state.cell, target.device));
+  for (const Operation& operation : fuse(operations_of(pass, weights, state), nullptr, target)) {
     std::vector<std::string> banks;
     for (const Operand& operand : operation.weights) {
       banks.push_back(weights.matrix(operation.bank_of(operand), operand.parts).bank);
@@ -38,10 +74,12 @@ std::vector<Site> sites_of(WeightStore& weights, const State& state) {
 
 std::vector<Site> sites_of(Device& device, const Model& model, const Cell& cell) {
   WeightStore weights(device, model);
-  return sites_of(weights, State(device, model, cell, cell.context + 1, main_pass(cell).tokens));
+  const int pass = main_pass(cell, pass_size_of(cell, device.capabilities())).tokens;
+  return sites_of(weights, State(device, model, cell, cell.context + 1, pass));
 }
 
-std::vector<StepSite> step_sites_of(const Model& model, const Capabilities& device) {
+std::vector<StepSite> step_sites_of(const Model& model, const Capabilities& device,
+                                    const Cell& cell) {
   std::vector<StepSite> sites;
   for (const Fusion* fusion : kFusions) {
     if (fusion->decider != Fusion::Decider::plan || !fusion->offered(model)) continue;
@@ -50,6 +88,7 @@ std::vector<StepSite> step_sites_of(const Model& model, const Capabilities& devi
   if (device.architecture >= 90) {
     sites.push_back({"launch", {"serial", "overlapped", "overlapped-max-shared"}, "overlapped"});
   }
+  if (cell.phase == Phase::prefill) sites.push_back(pass_site(cell, device));
   return sites;
 }
 

@@ -21,20 +21,25 @@ struct StepSite {
   std::string name;
   std::vector<std::string> variants;  // the first is `plain`'s
   std::string default_variant;
+  std::vector<std::string> skipped;  // by a tune, unless it is asked for all variants
 };
 
 // Results are filed under it. Unlike models can have one name, such as "checkpoint-500".
 std::string identity_of(const Model& model);
 
+// The most tokens in a pass of a prompt: in a prefill cell, what `plan` gives the site "pass".
+int pass_size_of(const Cell& cell, const Capabilities& device, const Plan& plan = {});
+
 // The pass that a cell spends its time in.
-Pass main_pass(const Cell& cell);
+Pass main_pass(const Cell& cell, int pass_size);
 
 // Every site that some plan uses, in the order of the step.
 std::vector<Site> sites_of(WeightStore& weights, const State& state);
 // The same without loading the model. The calls' pointers are not to be followed.
 std::vector<Site> sites_of(Device& device, const Model& model, const Cell& cell);
 
-std::vector<StepSite> step_sites_of(const Model& model, const Capabilities& device);
+std::vector<StepSite> step_sites_of(const Model& model, const Capabilities& device,
+                                    const Cell& cell = {});
 // The device's queue, in the mode that `plan` gives the site "launch".
 Queue queue_of(const Device& device, const Plan& plan);
 

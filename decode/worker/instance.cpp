@@ -77,20 +77,18 @@ Instance::Instance(Runtime& runtime, std::shared_ptr<Workload> workload, const P
     for (int position = 0; position < cell.context; ++position) {
       prompts_[sequence].push_back(seeded_token(workload_->model(), sequence, position));
     }
-    for (const Pass& pass : Decoder::prompt_passes(sequence, cell.context, kMaxPass)) {
+    for (const Pass& pass : Decoder::prompt_passes(sequence, cell.context, pass_size_)) {
       decoder_.schedule(pass);
     }
   }
 }
 
-const Schedule& Instance::main_schedule() {
-  return decoder_.schedule(main_pass(workload_->cell()));
-}
+const Schedule& Instance::main_schedule() { return decoder_.schedule(main_pass_); }
 
 Plan Instance::effective_plan() {
   Plan plan;
   const Capabilities device = workload_->device().capabilities();
-  for (const StepSite& site : step_sites_of(workload_->model(), device)) {
+  for (const StepSite& site : step_sites_of(workload_->model(), device, workload_->cell())) {
     plan[site.name] = plan_.at(site.name);
   }
   for (const Launch& launch : main_schedule().launches) plan[launch.site] = launch.variant->name;
@@ -100,7 +98,7 @@ Plan Instance::effective_plan() {
 int64_t Instance::feed_seeded_prompts() {
   int64_t bytes = 0;
   for (int sequence = 0; sequence < std::ssize(prompts_); ++sequence) {
-    bytes += decoder_.feed(sequence, prompts_[sequence], kMaxPass);
+    bytes += decoder_.feed(sequence, prompts_[sequence], pass_size_);
   }
   return bytes;
 }
@@ -143,7 +141,7 @@ sdk::Verification Instance::verify() {
 std::vector<int> Instance::rewind_for_profile() {
   const Cell& cell = workload_->cell();
   const bool step = cell.phase == Phase::decode;
-  const int position = step ? cell.context : (cell.context - main_pass(cell).tokens) / 2;
+  const int position = step ? cell.context : (cell.context - main_pass_.tokens) / 2;
   for (int sequence = 0; sequence < cell.batch; ++sequence) {
     workload_->state().set_position(sequence, position);
   }
@@ -161,8 +159,8 @@ std::vector<sdk::KernelProfile> Instance::profile() {
 double Instance::isolate(const std::string& site, const std::string& variant) {
   Plan plan = plan_;
   plan[site] = variant;
-  const Schedule schedule = schedule_of(main_pass(workload_->cell()), workload_->accept(plan),
-                                        workload_->weights(), workload_->state());
+  const Schedule schedule =
+      schedule_of(main_pass_, workload_->accept(plan), workload_->weights(), workload_->state());
   run();  // leaves valid tokens and logits, whatever another site did alone
   rewind_for_profile();
   return time_alone(runtime_, workload_->device(), schedule, site);
@@ -176,7 +174,7 @@ sdk::Decoded Instance::decode(const sdk::DecodeRequest& request) {
   const auto& prompts = request.prompts.empty() ? prompts_ : request.prompts;
   const bool prompted = !prompts.empty();
   const int start = prompted ? check_prompts(prompts, workload_->model(), cell) : cell.context;
-  const int pass = prompted ? static_cast<int>(request.prompt_pass.value_or(kMaxPass)) : 1;
+  const int pass = prompted ? static_cast<int>(request.prompt_pass.value_or(pass_size_)) : 1;
   const int steps = static_cast<int>(request.steps);
   const int widest = std::min(pass, start);
   std::optional<State> larger;

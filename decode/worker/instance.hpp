@@ -30,6 +30,8 @@ class Instance {
   Runtime& runtime_;
   std::shared_ptr<Workload> workload_;
   Plan plan_;
+  int pass_size_ = pass_size_of(workload_->cell(), workload_->device().capabilities(), plan_);
+  Pass main_pass_ = main_pass(workload_->cell(), pass_size_);
   Decoder decoder_;
   std::vector<std::vector<int32_t>> prompts_;  // of a prefill cell
   int timed_steps_ = 0;

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <set>
 
 #include "variants/checks/checks.hpp"
 #include "variants/fingerprint.hpp"
@@ -32,8 +33,9 @@ sdk::Site describe_site(const Site& site, const Capabilities& device) {
                       .shape = signature.shape,
                       .types = signature.types};
   for (const Variant* variant : variants_for(site.call, device)) {
-    described.variants.push_back({variant->name, variant->numerics, variant->fingerprint,
-                                  variant->parameters, variant->skipped_by_default});
+    described.variants.push_back(
+        {variant->name, variant->numerics, variant->fingerprint, variant->parameters,
+         variant->skipped_by_default || !suits_rows(*variant, site.call, device)});
   }
   return described;
 }
@@ -42,7 +44,8 @@ sdk::Site describe_site(const StepSite& site) {
   sdk::Site described{
       .name = site.name, .default_variant = site.default_variant, .operation = site.name};
   for (const std::string& name : site.variants) {
-    described.variants.push_back({name, "exact", fingerprint_of("", name)});
+    described.variants.push_back(
+        {name, "exact", fingerprint_of("", name), {}, std::ranges::count(site.skipped, name) > 0});
   }
   return described;
 }
@@ -67,11 +70,47 @@ std::vector<sdk::Question> standing_questions(const std::vector<sdk::Site>& site
   return questions;
 }
 
+// A variant far from the rows that it is for can take minutes over one race.
+void skip_races_at_other_rows(sdk::Description& description, const std::vector<Site>& sites,
+                              const Capabilities& device) {
+  std::set<std::pair<std::string, std::string>> unsuited;
+  for (const Site& site : sites) {
+    for (const Variant* variant : variants_for(site.call, device)) {
+      if (!suits_rows(*variant, site.call, device)) unsuited.emplace(site.name, variant->name);
+    }
+  }
+  for (const auto& [name, plan] : description.plans) {
+    if (std::ranges::any_of(plan, [&](const auto& choice) { return unsuited.contains(choice); })) {
+      description.skipped_plans.push_back(name);
+    }
+  }
+  std::erase_if(description.questions, [&](const sdk::Question& question) {
+    return unsuited.contains({question.site, question.a}) ||
+           unsuited.contains({question.site, question.b});
+  });
+}
+
+// A float64 reference follows each token of a sequence, which takes minutes for a whole pass.
+Call with_few_tokens(Call call) {
+  static constexpr int kMostCheckedTokens = 64;
+  std::visit(
+      [](auto& arguments) {
+        if constexpr (requires { arguments.batch.tokens; }) {
+          arguments.batch.tokens = std::min(arguments.batch.tokens, kMostCheckedTokens);
+        }
+      },
+      call);
+  if (auto* net = std::get_if<DeltaNet>(&call))
+    net->tokens = std::min(net->tokens, kMostCheckedTokens);
+  return call;
+}
+
 }  // namespace
 
 Workload::Workload(std::shared_ptr<LoadedModel> loaded, const Cell& cell)
     : loaded_(std::move(loaded)),
-      state_(device(), model(), cell, cell.context + kMaxPass, main_pass(cell).tokens),
+      state_(device(), model(), cell, cell.context + kRewoundSteps,
+             main_pass(cell, kMaxPass).tokens),
       description_{
           .workload = identity_of(model()), .seeded = model().seeded, .repeatable_decode = true} {
   const Capabilities capabilities = device().capabilities();
@@ -82,11 +121,12 @@ Workload::Workload(std::shared_ptr<LoadedModel> loaded, const Cell& cell)
     plain[site.name] = plain_variant(site.call, capabilities).name;
     former[site.name] = former_default_variant(site.call, capabilities).name;
   }
-  for (const StepSite& site : step_sites_of(model(), capabilities)) {
+  for (const StepSite& site : step_sites_of(model(), capabilities, cell)) {
     description_.sites.push_back(describe_site(site));
     plain[site.name] = site.variants.front();
   }
   description_.questions = standing_questions(description_.sites);
+  skip_races_at_other_rows(description_, sites_, capabilities);
 }
 
 Plan Workload::accept(Plan plan) const {
@@ -103,7 +143,7 @@ Plan Workload::accept(Plan plan) const {
                                      names_of(site->variants)));
     }
   }
-  for (const StepSite& site : step_sites_of(model(), device().capabilities())) {
+  for (const StepSite& site : step_sites_of(model(), device().capabilities(), cell())) {
     plan.emplace(site.name, site.default_variant);
   }
   return plan;
@@ -115,7 +155,7 @@ double Workload::tolerance_used(const std::string& site, const Call& call, const
   const std::pair key(site + " " + signature.shape + " " + signature.types, &variant);
   if (!tolerances_.contains(key)) {
     weights().evict_spare_layouts();
-    tolerances_[key] = ShapeCheck(device(), call).tolerance_used(variant);
+    tolerances_[key] = ShapeCheck(device(), with_few_tokens(call)).tolerance_used(variant);
   }
   return tolerances_.at(key);
 }

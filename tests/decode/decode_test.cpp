@@ -210,7 +210,7 @@ TEST(Worker, RefusesWhatItDoesNotHaveAndCarriesOn) {
   };
   expect_refusal(R"({"op":"prepare","plan":{"nowhere":"full"}})", "invalid-plan", "ffn_down");
   expect_refusal(R"({"op":"prepare","plan":{"ffn_down":"fool"}})", "invalid-plan", "full");
-  expect_refusal(R"({"op":"prepare","cell":{"batch":17}})", "invalid-input", "batch is 17");
+  expect_refusal(R"({"op":"prepare","cell":{"batch":257}})", "invalid-input", "batch is 257");
   expect_refusal(R"({"op":"prepare","cell":{"context":0}})", "invalid-input", "context is 0");
   expect_refusal(R"({"op":"prepare","cell":{"phase":"train"}})", "invalid-input", "train");
   expect_refusal(R"({"op":"run","handle":1})", "invalid-input", "handle 1");

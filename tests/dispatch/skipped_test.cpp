@@ -62,7 +62,7 @@ TEST_F(SkippedCommands, TheMarkCrossesTheProtocol) {
   const std::string tune = "tune --fresh --json --worker " + worker(engine_with_marks());
   const Outcome by_default = abba(tune);
   EXPECT_EQ(by_default.json()["plan"]["gemv"], "chunked");
-  EXPECT_THAT(by_default.err, HasSubstr("lose everywhere (2); --all-variants"));
+  EXPECT_THAT(by_default.err, HasSubstr("cannot win here (2); --all-variants"));
   EXPECT_EQ(abba(tune + " --all-variants").json()["plan"]["gemv"], "pipelined");
 }
 

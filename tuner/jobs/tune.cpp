@@ -95,7 +95,9 @@ class Tune {
   void report_on(const Candidate& chosen, FinalComparisons& finals,
                  std::span<const sdk::Question> questions,
                  const std::map<std::string, Plan>& activations) {
-    finals.compare_with_named_plans(chosen, plans_.baseline_name);
+    finals.compare_with_named_plans(
+        chosen, plans_.baseline_name,
+        request_.all_variants ? std::vector<std::string>() : description_.skipped_plans);
     finals.answer_questions(questions, chosen);
     try {
       finals.report_class_winners(chosen);
@@ -150,7 +152,7 @@ class Tune {
       skipped += std::ssize(site.variants) - board_.count_searched(site);
     }
     if (skipped == 0) return;
-    host_.say(fmt::format("skipping variants that lose everywhere ({}); --all-variants tries them",
+    host_.say(fmt::format("skipping variants that cannot win here ({}); --all-variants tries them",
                           skipped));
   }
 

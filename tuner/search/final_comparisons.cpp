@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 namespace abba::tuner {
 namespace {
 
@@ -106,7 +108,8 @@ void FinalComparisons::confirm(Fallbacks& plans, results::Tuning& tuning) {
 }
 
 void FinalComparisons::compare_with_named_plans(const Candidate& chosen,
-                                                const std::string& baseline_name) {
+                                                const std::string& baseline_name,
+                                                std::span<const std::string> skipped) {
   const sdk::Description& description = target.worker.description();
   std::map<std::string, Plan> plans = description.plans;
   plans.try_emplace("default");
@@ -115,6 +118,10 @@ void FinalComparisons::compare_with_named_plans(const Candidate& chosen,
     const bool known = name == baseline_name || (name == "default" && plan == chosen.plan);
     const bool has_not_moved = name == sdk::kFormerDefault && plan == default_plan(description);
     if (known || has_not_moved || deadline.passed()) continue;
+    if (std::ranges::count(skipped, name) > 0) {
+      target.worker.host().say("skipping the slow plan " + name + "; --all-variants races it");
+      continue;
+    }
     target.worker.host().say("comparing with " + name);
     const Candidate named = checker.examine(plan, chosen.bits());
     Comparison comparison({target, plan, name}, {target, chosen.plan, "chosen"},

@@ -19,7 +19,8 @@ struct FinalComparisons {
   // against the baseline. Throws a Fault if the plan that remains cannot be measured.
   void confirm(Fallbacks& plans, results::Tuning& tuning);
 
-  void compare_with_named_plans(const Candidate& chosen, const std::string& baseline_name);
+  void compare_with_named_plans(const Candidate& chosen, const std::string& baseline_name,
+                                std::span<const std::string> skipped);
   void answer_questions(std::span<const sdk::Question> questions, const Candidate& chosen);
   // Gives the variants of an idle site their intervals, on the plan that `activation` makes of it.
   void try_idle_site(const sdk::Site& site, const Candidate& chosen, const Plan& activation);

@@ -32,7 +32,9 @@ Variant variant_of(const Listing& listing, std::optional<Encoding> encoding) {
                   .order = listing.order,
                   .chained = listing.chained,
                   .run = listing.run,
-                  .skipped_by_default = listing.skipped_by_default};
+                  .skipped_by_default = listing.skipped_by_default,
+                  .fewest_rows = listing.fewest_rows,
+                  .most_rows = listing.most_rows};
   if (!listing.parameter.empty()) variant.parameters.emplace(listing.parameter, listing.value);
   variant.fingerprint = fingerprint_of(encoding ? code_for(listing.code, *encoding) : listing.code,
                                        listing.name, variant.parameters);

@@ -17,6 +17,7 @@ struct Listing {
   Order order;
   bool chained;
   bool skipped_by_default;
+  int fewest_rows, most_rows;
   std::string_view code;             // the kernel's functions, with spaces between
   bool (*reads)(const Descriptor&);  // null if the call has no weights
   bool (*applies)(const Call&, const Capabilities&);

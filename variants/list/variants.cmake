@@ -95,49 +95,54 @@ abba_default(cpu Sample parts-1)
 # ---- CUDA
 
 set(tiled KINDS ternary affine block ORDER tiles)
+# A tune leaves a kernel out at rows where it is many times slower than the default.
+set(scalar_rows ROWS 1 16)
+set(gemv_rows ROWS 1 64)
 
-abba_kernel(cuda Gemv ternary_staged SOURCES gemv/ternary_staged.cu KINDS ternary PARAMETER window)
+abba_kernel(cuda Gemv ternary_staged SOURCES gemv/ternary_staged.cu KINDS ternary PARAMETER window
+            ${scalar_rows})
 abba_variant(full scalar kFullStaging WHERE "call.weights.cols <= value" SKIPPED_BY_DEFAULT)
 abba_variant(small-k scalar kSmallStaging WHERE "call.weights.cols <= value" SKIPPED_BY_DEFAULT)
 abba_variant(chunked-2048 scalar 2048 WHERE ${wider} SKIPPED_BY_DEFAULT)
 abba_variant(chunked-4096 scalar 4096 WHERE "call.weights.cols > 8192" SKIPPED_BY_DEFAULT)
 abba_variant(chunked-8704 scalar 8704 WHERE ${wider} SKIPPED_BY_DEFAULT)
 abba_kernel(cuda Gemv ternary_pipelined SOURCES gemv/ternary_staged.cu KINDS ternary
-            PARAMETER window)
+            PARAMETER window ${scalar_rows})
 abba_variant(pipelined-2048 scalar 2048 WHERE ${wider} SKIPPED_BY_DEFAULT)
 abba_kernel(cuda Gemv tiled_direct SOURCES gemv/tiled.cu ${tiled} PARAMETER tiles
-            WHERE "direct_fits(call, device, value)")
+            WHERE "direct_fits(call, device, value)" ${gemv_rows})
 abba_variant(tensor-1 tensor 1)
 abba_variant(tensor-2 tensor 2)
 abba_variant(tensor-4 tensor 4)
 abba_kernel(cuda Gemv tiled_bulk SOURCES gemv/tiled.cu ${tiled} PARAMETER tiles
-            WHERE "bulk_fits(call, device, value)")
+            WHERE "bulk_fits(call, device, value)" ${gemv_rows})
 abba_variant(tensor-bulk-1 tensor 1)
 abba_variant(tensor-bulk-2 tensor 2)
 abba_kernel(cuda Gemv tiled_ring SOURCES gemv/tiled.cu ${tiled} PARAMETER rounds
-            WHERE "ring_fits(call, device, value)")
+            WHERE "ring_fits(call, device, value)" ${gemv_rows})
 abba_variant(tensor-ring-1 tensor 1)
 abba_variant(tensor-ring-2 tensor 2)
 abba_kernel(cuda Gemv chained_gemv CHAINED CODE run_chain run_polled_chain tiled_direct
             SOURCES chain/chain.cu chain/polled/kernel.cu gemv/tiled.cu ${tiled}
-            WHERE "gemv_chains(call, device)")
+            WHERE "gemv_chains(call, device)" ${gemv_rows})
 abba_variant(tensor-chained tensor)
 abba_kernel(cuda Gemv tiled_resident SOURCES gemv/resident.cu KINDS ternary ORDER tiles
-            PARAMETER stages WHERE "resident_fits(call, device, value)")
+            PARAMETER stages WHERE "resident_fits(call, device, value)" ${gemv_rows})
 abba_variant(tensor-resident-2 tensor 2)
 abba_variant(tensor-resident-4 tensor 4)
-abba_kernel(cuda Gemv gemv_strips SOURCES gemv/strips.cu KINDS dense affine block PARAMETER strip)
+abba_kernel(cuda Gemv gemv_strips SOURCES gemv/strips.cu KINDS dense affine block PARAMETER strip
+            ${scalar_rows})
 abba_variant(strip-2 scalar 2)
 abba_variant(strip-4 scalar 4)
 abba_kernel(cuda Gemv dense_tensor SOURCES gemv/dense_tensor.cu KINDS dense
             FORMATS "format.block_bytes == 2" PARAMETER warps
-            WHERE "dense_tensor_fits(call, device, value)")
+            WHERE "dense_tensor_fits(call, device, value)" ${gemv_rows})
 abba_variant(tensor-warps-4 tensor 4)
 abba_variant(tensor-warps-8 tensor 8)
 abba_variant(tensor-warps-16 tensor 16)
 abba_kernel(cuda Gemv dense_tensor_ahead SOURCES gemv/dense_tensor.cu KINDS dense
             FORMATS "format.block_bytes == 2" PARAMETER megabytes
-            WHERE "device.architecture == 90 && dense_tensor_fits(call, device, 16)")
+            WHERE "device.architecture == 90 && dense_tensor_fits(call, device, 16)" ${gemv_rows})
 abba_variant(tensor-ahead-8 tensor 8)
 abba_default(cuda Gemv tensor-chained tensor-bulk-1 tensor-bulk-2 tensor-1 WHERE "call.rows <= 1")
 abba_default(cuda Gemv tensor-resident-2
@@ -192,7 +197,7 @@ abba_plain(cuda PoolWrite split)
 set(tensor_attention SOURCES attention/tensor.cu attention/merge.cu PARAMETER splits
     WHERE "call.pool.head_dim % 64 == 0")
 abba_kernel(cuda Attention attention_scalar SOURCES attention/scalar.cu attention/merge.cu
-            PARAMETER splits)
+            PARAMETER splits ${scalar_rows})
 abba_variant(scalar-16 scalar-16 16)
 abba_variant(scalar-64 scalar-64 64)
 abba_kernel(cuda Attention attention_tensor ${tensor_attention})
