@@ -22,7 +22,7 @@ DecodeOutcome decode(Host& host, const WorkerSource& source, const sdk::Cell& ce
   if (!outcome.plan.warning.empty()) host.say(plan + ": " + outcome.plan.warning);
   outcome.decoded = RestartableWorker::Instance(worker, outcome.plan.plan).decode(request);
 
-  const auto& [tokens, bits, seconds, bytes, timed_tokens] = outcome.decoded;
+  const auto& [tokens, bits, seconds, bytes, timed_tokens, flop_count] = outcome.decoded;
   if (seconds && *seconds > 0) {
     if (timed_tokens) outcome.tokens_per_second = static_cast<double>(*timed_tokens) / *seconds;
     if (const auto bandwidth = outcome.description.bandwidth; bytes && bandwidth) {
