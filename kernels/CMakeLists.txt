@@ -8,6 +8,7 @@ find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
 set(host_sources
   attention/attention.cpp common/paging.cpp common/views.cpp delta_net/delta_net.cpp
   device/cpu_device.cpp device/device.cpp embed/embed.cpp fill/fill.cpp gemv/gemv.cpp
+  experts/experts.cpp
   norm/norm.cpp pool_write/pool_write.cpp sample/sample.cpp translate/translate.cpp)
 set(abba_host_sources ${host_sources} PARENT_SCOPE)
 set(cpu_sources
@@ -15,14 +16,15 @@ set(cpu_sources
   device/stream_cpu.cpp embed/embed_cpu.cpp fill/fill_cpu.cpp gemv/strips_cpu.cpp
   gemv/ternary_cpu.cpp gemv/ternary_digits_cpu.cpp gemv/ternary_lookup_cpu.cpp
   layout/relayout_cpu.cpp norm/norm_cpu.cpp pool_write/pool_write_cpu.cpp sample/sample_cpu.cpp
-  translate/translate_cpu.cpp)
+  translate/translate_cpu.cpp experts/gemv_cpu.cpp experts/route_cpu.cpp)
 set(cuda_sources
   attention/merge.cu attention/scalar.cu attention/tensor.cu chain/chain.cu
   chain/polled/kernel.cu delta_net/delta_net.cu
   device/cuda_device.cu embed/embed.cu fill/fill.cu gemv/dense_tensor.cu gemv/resident.cu
   gemv/strips.cu
   gemv/ternary_staged.cu gemv/tiled.cu layout/relayout.cu norm/gated_norm.cu norm/norm.cu
-  pool_write/pool_write.cu sample/sample.cu translate/translate.cu)
+  pool_write/pool_write.cu sample/sample.cu translate/translate.cu
+  experts/route.cu experts/strips.cu experts/tiled.cu)
 
 if(abba_unused_sources)
   list(REMOVE_ITEM cpu_sources ${abba_unused_sources})

@@ -89,6 +89,25 @@ Signature sign(const Sample& sample) {
   return {"sample", dims({sample.vocabulary}) + with(sample.temperature > 0, "seeded"), "f32"};
 }
 
+Signature sign(const Route& route) {
+  return {"route",
+          dims({route.router.rows, route.router.cols}) + ",top_" + std::to_string(route.used) +
+              with(!route.among_chosen, "softmax_of_all") +
+              with(route.scales != nullptr, "scaled") +
+              with(route.shared_gate != nullptr, "shared_gate"),
+          list({describe(route.router.encoding).name, name_of(route.x.type)})};
+}
+
+Signature sign(const ExpertGemv& gemv) {
+  return {"expert_gemv",
+          dims({gemv.experts, gemv.experts > 0 ? gemv.outputs() : 0, gemv.weights.cols}) + ",top_" +
+              std::to_string(gemv.used) + with(gemv.epilogue == Epilogue::silu_gate, "silu_gate") +
+              with(gemv.epilogue == Epilogue::gelu_gate, "gelu_gate") +
+              with(gemv.gate != nullptr, "given_gate") + with(gemv.summed(), "summed") +
+              with(gemv.shared.data != nullptr, "shared"),
+          list({describe(gemv.weights.encoding).name, name_of(gemv.x.type), name_of(gemv.y.type)})};
+}
+
 }  // namespace
 
 const char* gemv_operation_of(EncodingKind kind) {

@@ -8,6 +8,7 @@
 #include "kernels/attention/attention.hpp"
 #include "kernels/delta_net/delta_net.hpp"
 #include "kernels/embed/embed.hpp"
+#include "kernels/experts/experts.hpp"
 #include "kernels/gemv/gemv.hpp"
 #include "kernels/norm/norm.hpp"
 #include "kernels/pool_write/pool_write.hpp"
@@ -16,8 +17,8 @@
 
 namespace abba {
 
-using Call =
-    std::variant<Gemv, Norm, GatedNorm, Embed, Translate, PoolWrite, Attention, DeltaNet, Sample>;
+using Call = std::variant<Gemv, Norm, GatedNorm, Embed, Translate, PoolWrite, Attention, DeltaNet,
+                          Sample, Route, ExpertGemv>;
 
 // It leaves out the batch and the context, which belong to the cell.
 struct Signature {

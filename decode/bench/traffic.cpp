@@ -1,5 +1,7 @@
 #include "decode/bench/traffic.hpp"
 
+#include "variants/checks/problem.hpp"
+
 namespace abba::bench {
 namespace {
 
@@ -64,6 +66,21 @@ int64_t moved(const DeltaNet& net) {
 }
 
 int64_t moved(const Sample& sample) { return kF32 * sample.rows * sample.vocabulary; }
+
+int64_t moved(const Route& route) {
+  return storage_bytes(route.router) + kF32 * route.router.cols +
+         route.rows * (route.router.cols * size_of_all({route.x}) + 2 * kF32 * route.used);
+}
+
+int64_t moved(const ExpertGemv& gemv) {
+  Matrix expert = gemv.weights;
+  expert.order = Order::canonical;
+  expert.rows = gemv.outputs();
+  const int64_t x = expert.cols * size_of_all({gemv.x});
+  const int64_t y = expert.rows * size_of_all({gemv.y, gemv.shared, {gemv.gate}});
+  return (gemv.gated() ? 2 : 1) * storage_bytes(expert) * checks::experts_read(gemv) +
+         gemv.rows * (gemv.summed() ? gemv.used * x + y : x + gemv.used * y);
+}
 
 }  // namespace
 

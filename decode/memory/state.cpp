@@ -5,6 +5,7 @@
 
 #include "kernels/attention/attention.hpp"
 #include "kernels/delta_net/delta_net.hpp"
+#include "kernels/experts/experts.hpp"
 #include "kernels/sample/sample.hpp"
 
 #include "kernels/chain/chain.hpp"
@@ -33,6 +34,7 @@ State::State(Device& device, const Model& model, const Cell& decoded, int positi
   prompt = arena_.allocate<int32_t>({pass}, "the prompt");
   logits = arena_.allocate<float>({cell.batch, model.vocabulary}, "logits");
   allocate_activations(std::max(cell.batch, pass));
+  if (model.experts.count > 0) allocate_for_experts(std::max(cell.batch, pass));
 }
 
 void State::allocate_activations(int rows) {
@@ -80,6 +82,22 @@ void State::allocate_activations(int rows) {
   a.pool_write_scratch = arena_.allocate<uint16_t>({rows, written}, "activations");
   const bool used = device_.capabilities().backend == Backend::cuda;
   a.attention_scratch = arena_.allocate<float>({used ? scratch : 0}, "attention's scratch");
+}
+
+void State::allocate_for_experts(int rows) {
+  const ExpertShape& shape = model_.experts;
+  const auto floats = [&](int64_t width) {
+    return arena_.allocate<float>({rows, width}, "activations");
+  };
+  activations.experts = {
+      .chosen = arena_.allocate<int32_t>({std::ssize(model_.layers), rows, shape.used}, "choices"),
+      .shares = floats(shape.used),
+      .shared_share = floats(1),
+      .scratch = floats(scratch_elements(Route{.router = {.rows = shape.count}, .rows = 1})),
+      .gate = floats(int64_t{shape.used} * shape.ffn),
+      .mixed = floats(int64_t{shape.used} * shape.ffn),
+      .shared = floats(model_.hidden),
+      .routed = floats(model_.hidden)};
 }
 
 float* State::recurrent_state(int index, int sequence) const {

@@ -31,6 +31,13 @@ struct Activations {
   std::span<uint64_t> sample_scratch;
   std::span<uint64_t> chain_arrivals;
   std::span<std::byte> chain_workspace;
+
+  struct OfExperts {
+    std::span<int32_t> chosen;  // every layer's, so that what a pass has read can be counted
+    std::span<float> shares, shared_share, scratch;
+    std::span<float> gate, mixed;     // as above, for each choice
+    std::span<float> shared, routed;  // the results of both kinds of expert, before they are added
+  } experts;
 };
 
 class State {
@@ -58,6 +65,7 @@ class State {
 
  private:
   void allocate_activations(int rows);
+  void allocate_for_experts(int rows);
 
   Device& device_;
   const Model& model_;

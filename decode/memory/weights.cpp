@@ -89,8 +89,7 @@ Matrix WeightStore::load(const Stack& stack, std::byte* storage) {
 
 std::shared_ptr<const WeightStore::Layout> WeightStore::build(const std::string& name,
                                                               Order order) {
-  const Bank& bank = banks_.at(name);
-  const Layout* resident = bank.layouts.empty() ? nullptr : bank.layouts.begin()->second.get();
+  Bank& bank = banks_.at(name);
   const auto padded = [&](const Stack& stack) {
     return round_up(storage_bytes(in_order(stack.shape, order)), kAlignment);
   };
@@ -100,6 +99,11 @@ std::shared_ptr<const WeightStore::Layout> WeightStore::build(const std::string&
     bytes += padded(stack);
     largest = std::max(largest, padded(stack));
   }
+  // One bank can be most of a model. Without room for two orders, it is read from the model again.
+  if (bytes > device_.free_bytes()) {
+    std::erase_if(bank.layouts, [](const auto& layout) { return layout.second.use_count() == 1; });
+  }
+  const Layout* resident = bank.layouts.empty() ? nullptr : bank.layouts.begin()->second.get();
   const int64_t staging_bytes = resident == nullptr && order != Order::canonical ? largest : 0;
   require_room(device_, bytes + staging_bytes, "the " + name + " weights");
   auto layout = std::make_shared<Layout>(Layout{device_.allocate(bytes), {}});
@@ -127,7 +131,10 @@ int64_t weight_bytes(const Model& model) {
   add({&model.embedding, &model.head});
   for (const Layer& layer : model.layers) {
     add({&layer.q, &layer.k, &layer.v, &layer.qkv, &layer.z, &layer.a, &layer.b, &layer.out,
-         &layer.gate, &layer.up, &layer.down});
+         &layer.gate, &layer.up, &layer.down, &layer.experts.router});
+    for (const auto* experts : {&layer.experts.gate, &layer.experts.up, &layer.experts.down}) {
+      for (const Weights& expert : *experts) add({&expert});
+    }
   }
   return bytes;
 }

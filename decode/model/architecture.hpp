@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "decode/model/assemble.hpp"
+#include "decode/model/experts.hpp"
 #include "decode/model/settings.hpp"
 
 namespace abba::decode {
@@ -47,12 +48,15 @@ struct ArchitectureRules {
   bool post_norms = false;        // each branch ends in a norm
   bool layer_scalar = false;      // and each layer in a factor
   bool scaled_embedding = false;  // by the root of the hidden size
+  bool experts = false;           // some layers may have them
+  SharedExpert shared_expert = SharedExpert::none;
 };
 
 extern const ArchitectureRules kLlama, kQwen3, kQwen35, kGemma4;
-extern const ArchitectureRules kMistral, kQwen2, kQwen3Vl, kPhi3, kGemma3;
-inline constexpr std::array kArchitectures = {&kLlama,  &kMistral, &kQwen2,  &kQwen3, &kQwen3Vl,
-                                              &kQwen35, &kPhi3,    &kGemma3, &kGemma4};
+extern const ArchitectureRules kMistral, kQwen2, kQwen3Vl, kPhi3, kGemma3, kQwen3Moe, kQwen35Moe;
+inline constexpr std::array kArchitectures = {&kLlama,   &kMistral,  &kQwen2,    &kQwen3,
+                                              &kQwen3Vl, &kQwen35,   &kPhi3,     &kGemma3,
+                                              &kGemma4,  &kQwen3Moe, &kQwen35Moe};
 
 const ArchitectureRules& rules_of(Architecture architecture);
 

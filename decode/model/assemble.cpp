@@ -46,6 +46,7 @@ void check_dimensions(Model& model) {
   check_or_clear(model, Mixer::attention, model.attention);
   check_or_clear(model, Mixer::local_attention, model.local_attention);
   check_or_clear(model, Mixer::delta_net, model.delta_net);
+  check_experts(model);
   require(model.local_attention.heads == 0 || model.local_attention.window > 0,
           "the sliding window", "is off or 0, but some layers use it");
 }
@@ -125,9 +126,12 @@ void fill_layer(Model& model, int index, WeightSource& source) {
     fill_attention(model, index, source);
   }
   layer.ffn_norm = source.vector(Part::ffn_norm, index, model.hidden);
-  fill_projections(model, index, source, Part::fused_gate_up,
-                   {{Part::gate, &layer.gate, model.ffn}, {Part::up, &layer.up, model.ffn}});
-  layer.down = source.matrix(Part::down, index, model.hidden, model.ffn);
+  if (!layer.routed || rules_of(model.architecture).shared_expert != SharedExpert::none) {
+    fill_projections(model, index, source, Part::fused_gate_up,
+                     {{Part::gate, &layer.gate, model.ffn}, {Part::up, &layer.up, model.ffn}});
+    layer.down = source.matrix(Part::down, index, model.hidden, model.ffn);
+  }
+  if (layer.routed) fill_experts(model, index, source);
   if (!rules_of(model.architecture).post_norms) return;
   layer.mixer_post_norm = source.vector(Part::mixer_post_norm, index, model.hidden);
   layer.ffn_post_norm = source.vector(Part::ffn_post_norm, index, model.hidden);
@@ -157,7 +161,9 @@ Model assemble(Model outline, WeightSource& source) {
   model.final_norm = source.vector(Part::final_norm, 0, model.hidden);
   if (source.has_head()) model.head = source.matrix(Part::head, 0, model.vocabulary, model.hidden);
   // A bf16 MLX model carries its residual in bf16, as it does in MLX. Gemma's is scaled in place.
-  if (model.layers.front().down.matrix.encoding == Encoding::affine4_bf16 && !rules.post_norms) {
+  const Layer& first = model.layers.front();
+  const Weights& down = first.routed ? first.experts.down.front() : first.down;
+  if (down.matrix.encoding == Encoding::affine4_bf16 && !rules.post_norms) {
     model.residual_type = Scalar::bf16;
   }
   return model;

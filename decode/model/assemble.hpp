@@ -45,6 +45,17 @@ enum class Part {
   dt_bias,
   gated_norm,
   delta_net_out,
+  router,
+  router_norm,
+  expert_gate,
+  expert_up,
+  expert_gate_up,  // each expert's gate above its up, in one tensor
+  expert_down,
+  expert_scales,
+  expert_norm,
+  expert_post_norm,
+  shared_gate,
+  shared_post_norm,
 };
 
 // Gives each part in the Model's conventions and in the shape asked for, or refuses.
@@ -56,6 +67,8 @@ class WeightSource {
   [[nodiscard]] virtual bool has_fused(Part /*part*/, int /*layer*/) const { return false; }
   virtual Weights matrix(Part part, int layer, int rows, int cols) = 0;
   virtual std::vector<float> vector(Part part, int layer, int size) = 0;
+  // A matrix of that shape for each of `count` experts.
+  virtual std::vector<Weights> experts(Part part, int layer, int count, int rows, int cols) = 0;
 };
 
 void check_head_dim(int head_dim);

@@ -59,6 +59,11 @@ constexpr auto kUsualCheckpointNames = std::to_array<PartName>({
     {Part::fused_qkv, "self_attn.qkv_proj"},
     {Part::fused_gate_up, "mlp.gate_up_proj"},
     {Part::attention_out, "self_attn.o_proj"},
+    {Part::router, "mlp.gate"},
+    {Part::expert_gate, "mlp.experts.gate_proj"},
+    {Part::expert_up, "mlp.experts.up_proj"},
+    {Part::expert_gate_up, "mlp.experts.gate_up_proj"},
+    {Part::expert_down, "mlp.experts.down_proj"},
 });
 
 class CheckpointSource final : public WeightSource {
@@ -75,17 +80,31 @@ class CheckpointSource final : public WeightSource {
   }
 
   [[nodiscard]] bool has_fused(Part part, int layer) const override {
-    return tensors_.has(name(part, layer) + ".weight");
+    return tensors_.has(name(part, layer) + (part == Part::expert_gate_up ? "" : ".weight"));
   }
 
   Weights matrix(Part part, int layer, int rows, int cols) override {
-    const std::string module = name(part, layer);
-    if (tensors_.has(module + ".scales")) return take_affine(module, rows, cols);
-    return tensors_.take_matrix(module + ".weight", rows, cols);
+    return take_module(name(part, layer), rows, cols);
+  }
+
+  // Either one parameter, "experts.up_proj", or a module for each, "experts.7.up_proj".
+  std::vector<Weights> experts(Part part, int layer, int count, int rows, int cols) override {
+    const std::string all = name(part, layer);
+    if (tensors_.has(all)) {
+      tensors_.stack(all, count, all + ".weight");
+      tensors_.stack(all + "_scale_inv", count, all + ".weight_scale_inv");
+      return unstacked(take_module(all, count * rows, cols), count);
+    }
+    std::vector<Weights> each(count);
+    for (int i = 0; i < count; ++i) {
+      const std::string number = "." + std::to_string(i);
+      each[i] = take_module(std::string(all).insert(all.rfind('.'), number), rows, cols);
+    }
+    return each;
   }
 
   std::vector<float> vector(Part part, int layer, int size) override {
-    Shape shape = {size};
+    Shape shape = part == Part::shared_gate ? Shape{1, size} : Shape{size};
     if (part == Part::convolution) {
       shape = {size / kConvolutionTaps, 1, kConvolutionTaps};
       if (from_mlx_) std::swap(shape[1], shape[2]);
@@ -134,6 +153,11 @@ class CheckpointSource final : public WeightSource {
     return part == Part::mixer_norm || part == Part::ffn_norm || part == Part::final_norm ||
            part == Part::q_norm || part == Part::k_norm || part == Part::mixer_post_norm ||
            part == Part::ffn_post_norm;
+  }
+
+  Weights take_module(const std::string& module, int rows, int cols) {
+    if (tensors_.has(module + ".scales")) return take_affine(module, rows, cols);
+    return tensors_.take_matrix(module + ".weight", rows, cols);
   }
 
   Weights take_affine(const std::string& module, int rows, int cols) {

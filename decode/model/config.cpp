@@ -24,7 +24,7 @@ const ArchitectureRules* read_architecture(const Settings& file) {
 void decline_other_features(const Settings& config, const ArchitectureRules& rules) {
   if (!rules.qkv_bias) config.forbid("attention_bias", "biases");
   config.forbid("mlp_bias", "biases");
-  config.forbid("enable_moe_block", "a mixture of experts");
+  if (!rules.experts) config.forbid("enable_moe_block", "experts in this architecture");
   config.forbid("num_kv_shared_layers", "layers that share a KV cache");
   config.forbid("hidden_size_per_layer_input", "per-layer embeddings");
   config.forbid("attn_logit_softcapping", "capped attention scores");
@@ -87,7 +87,8 @@ void read_into(Config& result, const Settings& file) {
   Model& model = result.outline;
   model.architecture = rules.architecture;
   model.hidden = config.count("hidden_size");
-  model.ffn = config.count("intermediate_size");
+  const bool gated = rules.shared_expert == SharedExpert::gated;
+  model.ffn = config.count(gated ? "shared_expert_intermediate_size" : "intermediate_size");
   model.vocabulary = config.count("vocab_size");
   model.eps = static_cast<float>(config.positive("rms_norm_eps", 1e-6));
   rules.read_config(config, model);

@@ -27,6 +27,11 @@ constexpr auto kUsualGgufNames = std::to_array<PartName>({
     {Part::fused_qkv, "attn_qkv.weight"},
     {Part::fused_gate_up, "ffn_gate_up.weight"},
     {Part::attention_out, "attn_output.weight"},
+    {Part::router, "ffn_gate_inp.weight"},
+    {Part::expert_gate, "ffn_gate_exps.weight"},
+    {Part::expert_up, "ffn_up_exps.weight"},
+    {Part::expert_gate_up, "ffn_gate_up_exps.weight"},
+    {Part::expert_down, "ffn_down_exps.weight"},
 });
 
 std::string gguf_tensor_name(const ArchitectureRules& rules, Part part, int layer) {
@@ -52,9 +57,18 @@ class GgufSource final : public WeightSource {
     return tensors_.take_matrix(name(part, layer), rows, cols);
   }
 
+  std::vector<Weights> experts(Part part, int layer, int count, int rows, int cols) override {
+    tensors_.stack(name(part, layer), count, name(part, layer));
+    return unstacked(matrix(part, layer, count * rows, cols), count);
+  }
+
   std::vector<float> vector(Part part, int layer, int size) override {
-    const Shape shape =
+    Shape shape =
         part == Part::convolution ? Shape{size / kConvolutionTaps, kConvolutionTaps} : Shape{size};
+    // Some converters leave it a matrix of one row.
+    if (part == Part::shared_gate && tensors_.at(name(part, layer)).shape.size() == 2) {
+      shape = {1, size};
+    }
     return tensors_.take_floats(name(part, layer), shape);
   }
 
@@ -90,7 +104,7 @@ void decline_other_gguf_features(const Settings& metadata, const std::string& pr
       break;
     }
   }
-  metadata.forbid(prefix + "expert_count", "a mixture of experts");
+
   metadata.forbid(prefix + "attention.shared_kv_layers", "layers that share a KV cache");
   metadata.forbid(prefix + "embedding_length_per_layer_input", "per-layer embeddings");
   metadata.forbid(prefix + "attn_logit_softcapping", "capped attention scores");
@@ -122,7 +136,8 @@ Model read_outline(GgufFile& file, const ArchitectureRules& rules, const std::st
   Model model;
   model.architecture = rules.architecture;
   model.hidden = metadata.count(prefix + "embedding_length");
-  model.ffn = metadata.count(prefix + "feed_forward_length");
+  const bool gated = rules.shared_expert == SharedExpert::gated;
+  model.ffn = metadata.count(prefix + (gated ? "expert_shared_" : "") + "feed_forward_length");
   model.vocabulary =
       narrow<int>(file.tensors.at("token_embd.weight").shape.front(), "the vocabulary size");
   model.eps = static_cast<float>(metadata.positive(prefix + "attention.layer_norm_rms_epsilon"));
@@ -133,6 +148,12 @@ Model read_outline(GgufFile& file, const ArchitectureRules& rules, const std::st
   for (int i = 0; rules.delta_net && i < layers; ++i) {
     if (file.tensors.has(gguf_tensor_name(rules, Part::decay, i)))
       model.layers[i].mixer = Mixer::delta_net;
+  }
+  if (rules.experts && metadata.count(prefix + "expert_count", 0) > 0) {
+    model.experts = read_gguf_experts(metadata, prefix);
+    for (int i = 0; i < layers; ++i) {
+      model.layers[i].routed = file.tensors.has(gguf_tensor_name(rules, Part::router, i));
+    }
   }
   if (rules.read_gguf != nullptr) {
     rules.read_gguf(file, prefix, model);
@@ -163,6 +184,9 @@ Model read_gguf_model(GgufFile& file) {
   const ArchitectureRules* rules = read_gguf_architecture(metadata);
   const std::string prefix = metadata.text("general.architecture") + ".";
   decline_other_gguf_features(metadata, prefix);
+  if (rules == nullptr || !rules->experts) {
+    metadata.forbid(prefix + "expert_count", "experts in this architecture");
+  }
   const int blocks = metadata.count(prefix + "block_count");
   require_within(blocks, 1, kMaxLayers, quote(prefix + "block_count"));
   const int layers = blocks - metadata.count(prefix + "nextn_predict_layers", 0);

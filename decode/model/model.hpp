@@ -13,7 +13,19 @@
 
 namespace abba::decode {
 
-enum class Architecture { llama, qwen3, qwen35, gemma4, mistral, qwen2, phi3, gemma3, qwen3vl };
+enum class Architecture {
+  llama,
+  qwen3,
+  qwen35,
+  gemma4,
+  mistral,
+  qwen2,
+  phi3,
+  gemma3,
+  qwen3vl,
+  qwen3_moe,
+  qwen35_moe
+};
 enum class Activation { silu, gelu_tanh };  // of the feed-forward gate
 
 // A canonical [outputs][inputs] matrix in host memory, at any alignment. With a null `matrix.data`
@@ -51,6 +63,24 @@ struct DeltaNetShape {
   bool tiled_heads = false;
 };
 
+struct ExpertShape {
+  int count = 0;  // 0 where the model has no experts
+  int used = 0;   // by each token
+  int ffn = 0;
+  bool among_chosen = true;  // the softmax leaves the other experts out
+};
+
+// A layer's own gate, up and down are absent, or else one more expert that every token uses.
+struct Experts {
+  Weights router;                       // dense
+  std::vector<Weights> gate, up, down;  // of each expert, all of one encoding
+  std::vector<float> shared_gate;       // Qwen3.5: the shared expert counts sigmoid(this . x)
+
+  // Gemma: the router, the experts and the shared expert each have norms of their own.
+  std::vector<float> router_norm, norm, post_norm, shared_post_norm;
+  std::vector<float> scales;  // of each expert's share
+};
+
 enum class Mixer { attention, local_attention, delta_net };
 
 struct Layer {
@@ -72,6 +102,9 @@ struct Layer {
   std::vector<float> decay;        // -exp(A_log), for each value head
   std::vector<float> dt_bias;
   std::vector<float> gated_norm;
+
+  bool routed = false;  // it has experts
+  Experts experts;
 };
 
 struct Model {
@@ -94,6 +127,7 @@ struct Model {
   std::vector<float> final_norm;
   std::vector<Layer> layers;
   std::vector<std::shared_ptr<const void>> mappings;  // keep the weights' memory alive
+  ExpertShape experts;
 
   [[nodiscard]] bool has(Mixer mixer) const {
     return std::ranges::count(layers, mixer, &Layer::mixer) > 0;

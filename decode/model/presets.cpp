@@ -38,6 +38,16 @@ constexpr std::string_view kGemmaMini = R"({
   "num_attention_heads": 4, "num_key_value_heads": 2, "head_dim": 256, "sliding_window": 32,
   "attention_k_eq_v": true, "num_global_key_value_heads": 1, "global_head_dim": 512})";
 
+constexpr std::string_view kQwen3MoeMini = R"({
+  "model_type": "qwen3_moe", "num_hidden_layers": 4, "vocab_size": 2048, "hidden_size": 512,
+  "num_experts": 16, "num_experts_per_tok": 4, "moe_intermediate_size": 256, "norm_topk_prob": true,
+  "num_attention_heads": 4, "num_key_value_heads": 2, "head_dim": 128, "rope_theta": 1e6})";
+
+constexpr std::string_view kQwen30bA3b = R"({
+  "model_type": "qwen3_moe", "num_hidden_layers": 48, "vocab_size": 151936, "hidden_size": 2048,
+  "num_experts": 128, "num_experts_per_tok": 8, "moe_intermediate_size": 768, "norm_topk_prob": true,
+  "num_attention_heads": 32, "num_key_value_heads": 4, "head_dim": 128, "rope_theta": 1e6})";
+
 struct Preset {
   std::string_view name;
   std::string_view config;
@@ -51,6 +61,8 @@ constexpr auto kPresets = std::to_array<Preset>({
     {"gemma4-12b", kGemma12b, Encoding::bf16},
     {"gemma4-12b-q4", kGemma12b, Encoding::affine4_bf16},
     {"gemma4-mini", kGemmaMini, Encoding::bf16},
+    {"qwen3-30b-a3b-q4_k_m", kQwen30bA3b, Encoding::q4_k},
+    {"qwen3-moe-mini", kQwen3MoeMini, Encoding::q4_k},
 });
 
 }  // namespace

@@ -35,15 +35,23 @@ class SeededSource final : public WeightSource {
     if (part == Part::embedding && !rules_.scaled_embedding) deviation = 1;
     if (!rules_.post_norms) {  // which would set the size of a branch instead
       if (part == Part::attention_out || part == Part::delta_net_out) deviation *= mixer_gain_;
-      if (part == Part::down) deviation *= ffn_gain_;
+      if (part == Part::down || part == Part::expert_down) deviation *= ffn_gain_;
     }
     return {.matrix = {.encoding = config_.encoding, .rows = rows, .cols = cols},
             .seed = random_(),
             .deviation = deviation};
   }
 
+  std::vector<Weights> experts(Part part, int layer, int count, int rows, int cols) override {
+    std::vector<Weights> all(count);
+    for (Weights& expert : all) expert = matrix(part, layer, rows, cols);
+    return all;
+  }
+
   std::vector<float> vector(Part part, int layer, int size) override {
     switch (part) {
+      case Part::router_norm: return around(1 / inverse_root(size), size);
+      case Part::shared_gate: return uniform(-2 * inverse_root(size), 2 * inverse_root(size), size);
       case Part::final_norm: return final_norm(size);
       case Part::mixer_post_norm: return around(mixer_gain_, size);
       case Part::ffn_post_norm: return around(ffn_gain_, size);

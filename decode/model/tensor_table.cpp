@@ -100,6 +100,18 @@ std::vector<float> TensorTable::take_floats(const std::string& name, const Shape
   return values;
 }
 
+void TensorTable::stack(const std::string& name, int count, const std::string& stack) {
+  if (!has(name)) return;
+  Tensor tensor = at(name);
+  if (tensor.shape.size() != 3 || tensor.shape[0] != count) {
+    refuse_tensor(name, fmt::format("has shape {}, which is not a matrix for each of {} experts",
+                                    tensor.shape, count));
+  }
+  tensor.shape = {count * tensor.shape[1], tensor.shape[2]};
+  tensors_.erase(name);
+  add(stack, std::move(tensor));
+}
+
 std::vector<std::string> TensorTable::leftovers() const {
   std::vector<std::string> names;
   for (const auto& [name, tensor] : tensors_) {

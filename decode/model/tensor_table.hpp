@@ -38,6 +38,10 @@ class TensorTable {
   Weights take_matrix(const std::string& name, int rows, int cols);
   std::vector<float> take_floats(const std::string& name, const Shape& shape);
 
+  // Makes a tensor of `count` matrices, [count][rows][cols], one matrix of all their rows, and
+  // gives it the name `stack`. It does nothing if there is no such tensor.
+  void stack(const std::string& name, int count, const std::string& stack);
+
   [[nodiscard]] std::vector<std::string> leftovers() const;
 
   // Of the tensors that are `in_model`: the types that no reader has dealt with, and the leftovers.

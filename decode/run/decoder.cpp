@@ -35,24 +35,29 @@ std::vector<Pass> Decoder::prompt_passes(int sequence, int length, int most_a_pa
 
 int64_t Decoder::feed(int sequence, std::span<const int32_t> prompt, int most_a_pass) {
   int64_t bytes = 0;
-  int& position = positions_.at(sequence);
   for (const Pass& pass : prompt_passes(sequence, static_cast<int>(prompt.size()), most_a_pass)) {
-    const Program& next = program(pass);
-    const auto tokens = prompt.first(pass.tokens);
-    weights_.device().copy(state_.prompt.data(), tokens.data(),
-                           static_cast<int64_t>(tokens.size_bytes()));
-    state_.set_position(sequence, position);
-    next.run();
-    bytes += bytes_moved(next.schedule, {&position, 1});
-    position += pass.tokens;
+    bytes += feed(pass, prompt.first(pass.tokens));
     prompt = prompt.subspan(pass.tokens);
   }
   return bytes;
 }
 
+int64_t Decoder::feed(const Pass& pass, std::span<const int32_t> tokens) {
+  const Program& next = program(pass);
+  const int start = positions_.at(pass.sequence);
+  weights_.device().copy(state_.prompt.data(), tokens.data(),
+                         static_cast<int64_t>(tokens.size_bytes()));
+  state_.set_position(pass.sequence, start);
+  next.run();
+  last_ = &next.schedule;
+  positions_[pass.sequence] += pass.tokens;
+  return bytes_moved(next.schedule, {&start, 1});
+}
+
 int64_t Decoder::step() {
   const Program& next = program({});
   next.run();
+  last_ = &next.schedule;
   const int64_t bytes = bytes_moved(next.schedule, positions_);
   for (int& position : positions_) ++position;
   return bytes;

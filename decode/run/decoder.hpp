@@ -20,7 +20,11 @@ class Decoder {
   // These only queue their work, and return the bytes that it must move. Each leaves in the state
   // the logits and the next token of its sequences.
   int64_t feed(int sequence, std::span<const int32_t> prompt, int most_a_pass);
+  int64_t feed(const Pass& pass, std::span<const int32_t> tokens);
   int64_t step();
+
+  // What the last pass has moved beyond that, since its rows chose different experts.
+  int64_t further_bytes() { return further_expert_bytes(*last_, weights_.device()); }
 
   // The passes that feed() would run.
   static std::vector<Pass> prompt_passes(int sequence, int length, int most_a_pass);
@@ -38,6 +42,7 @@ class Decoder {
   Plan plan_;
   std::map<Pass, std::unique_ptr<Program>> programs_;
   std::vector<int> positions_;  // the host's copy
+  const Schedule* last_ = nullptr;
 };
 
 }  // namespace abba::decode

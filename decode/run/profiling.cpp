@@ -5,7 +5,7 @@
 namespace abba::decode {
 
 void add_sites_and_bytes(std::vector<sdk::KernelProfile>& kernels, const Schedule& schedule,
-                         std::span<const int> starts) {
+                         std::span<const int> starts, Device& device) {
   auto next = schedule.launches.begin();
   for (const Task& task : schedule.tasks) {
     const auto end = next + std::ssize(task.sites);
@@ -13,7 +13,8 @@ void add_sites_and_bytes(std::vector<sdk::KernelProfile>& kernels, const Schedul
     const std::string name = task.name();
     const auto first = std::ranges::find(kernels, name, &sdk::KernelProfile::site);
     if (first == kernels.end()) continue;
-    first->bytes = first->bytes.value_or(0) + bytes_moved(part, starts);
+    first->bytes =
+        first->bytes.value_or(0) + bytes_moved(part, starts) + further_expert_bytes(part, device);
     for (sdk::KernelProfile& kernel : kernels) {
       if (task.sites.size() > 1 && kernel.site == name) kernel.sites = task.sites;
     }

@@ -64,7 +64,21 @@ void announce_weights(std::span<Task> tasks, std::span<const NextWeights> own) {
   }
 }
 
+int64_t bytes_of_one_expert(const ExpertGemv& gemv) {
+  const Matrix expert{gemv.weights.encoding, Order::canonical, gemv.outputs(), gemv.weights.cols};
+  return storage_bytes(expert) * (gemv.gated() ? 2 : 1);
+}
+
+const ExpertGemv* experts_of_many_rows(const Launch& launch) {
+  const auto* gemv = std::get_if<ExpertGemv>(&launch.call);
+  return gemv != nullptr && gemv->rows > 1 ? gemv : nullptr;
+}
+
 int64_t bytes_of(const Call& call, std::span<const int> starts) {
+  if (const auto* route = std::get_if<Route>(&call)) return storage_bytes(route->router);
+  if (const auto* gemv = std::get_if<ExpertGemv>(&call)) {
+    return gemv->used * bytes_of_one_expert(*gemv);
+  }
   if (const auto* gemv = std::get_if<Gemv>(&call)) {
     Matrix unpadded = gemv->weights;
     unpadded.order = Order::canonical;
@@ -112,6 +126,22 @@ Schedule schedule_of(const Pass& pass, const Plan& plan, WeightStore& weights, c
 int64_t bytes_moved(const Schedule& schedule, std::span<const int> starts) {
   int64_t bytes = 0;
   for (const Launch& launch : schedule.launches) bytes += bytes_of(launch.call, starts);
+  return bytes;
+}
+
+bool has_further_experts(const Schedule& schedule) {
+  return std::ranges::any_of(schedule.launches, experts_of_many_rows);
+}
+
+int64_t further_expert_bytes(const Schedule& schedule, Device& device) {
+  int64_t bytes = 0;
+  for (const Launch& launch : schedule.launches) {
+    const ExpertGemv* gemv = experts_of_many_rows(launch);
+    if (gemv == nullptr) continue;
+    const std::vector<int32_t> chosen = device.download(gemv->chosen, gemv->choices());
+    const std::set<int32_t> different(chosen.begin(), chosen.end());
+    bytes += (std::ssize(different) - gemv->used) * bytes_of_one_expert(*gemv);
+  }
   return bytes;
 }
 

@@ -34,6 +34,13 @@ Schedule schedule_of(const Pass& pass, const Plan& plan, WeightStore& weights, c
 
 // The bytes that the pass must move: weights, keys and values read, and recurrent state read and
 // written. `starts` has the position of each of its sequences.
+// Of the experts it counts those of one row.
 int64_t bytes_moved(const Schedule& schedule, std::span<const int> starts);
+
+// Whether the pass has rows that may choose different experts.
+bool has_further_experts(const Schedule& schedule);
+// The bytes of those that bytes_moved() leaves out, in the pass's last run. If there can be any, it
+// waits for the device, and reads the choices.
+int64_t further_expert_bytes(const Schedule& schedule, Device& device);
 
 }  // namespace abba::decode

@@ -8,6 +8,8 @@ namespace {
 
 using Parts = std::vector<const Weights*>;
 
+const std::vector<float> kNoNorm;
+
 // What a projection reads.
 struct Source {
   Output x;
@@ -59,6 +61,22 @@ Parts mixer_inputs(const Layer& layer) {
   return layer.v.present() ? Parts{&layer.q, &layer.k, &layer.v} : Parts{&layer.q, &layer.k};
 }
 
+// The matrices that read the norm before a layer's second half.
+Parts ffn_inputs(const Layer& layer) {
+  Parts parts;
+  if (layer.gate.present()) parts = {&layer.gate, &layer.up};
+  if (layer.routed && layer.experts.norm.empty()) {
+    parts.insert(parts.end(), {&layer.experts.gate.front(), &layer.experts.up.front()});
+  }
+  return parts;
+}
+
+const Source& source_for(const Weights& reader, const Normed& x) {
+  size_t index = 0;
+  while (!reads(&reader, index, x.at(index).x.type)) ++index;
+  return x[index];
+}
+
 class Step {
  public:
   Step(const Pass& pass, WeightStore& store, const State& state)
@@ -81,10 +99,16 @@ class Step {
     for (size_t i = 0; i < layers.size(); ++i) {
       const Layer& layer = layers[i];
       layer.mixer == Mixer::delta_net ? delta_net(layer, x) : attention(layer, x);
-      x = add_norm("ffn_norm", layer.mixer_post_norm, 1, layer.ffn_norm, {&layer.gate, &layer.up});
-      feed_forward(layer, x);
+      x = add_norm("ffn_norm", layer.mixer_post_norm, 1, layer.ffn_norm, ffn_inputs(layer));
+      if (!layer.routed) {
+        feed_forward(layer, x, branch());
+      } else if (layer.experts.norm.empty()) {
+        mixture(layer, x);
+      } else {
+        normed_mixture(layer, x);
+      }
       const bool last = i + 1 == layers.size();
-      x = add_norm("mixer_norm", layer.ffn_post_norm, layer.output_scale,
+      x = add_norm("mixer_norm", layer.routed ? kNoNorm : layer.ffn_post_norm, layer.output_scale,
                    last ? model_.final_norm : layers[i + 1].mixer_norm,
                    last ? Parts{&head()} : mixer_inputs(layers[i + 1]));
     }
@@ -212,14 +236,109 @@ class Step {
     project_back("delta_out", layer.out);
   }
 
-  // branch = down(activation(gate x) * up x)
-  void feed_forward(const Layer& layer, const Normed& x) {
+  // y = down(activation(gate x) * up x)
+  void feed_forward(const Layer& layer, const Normed& x, Output y) {
     project("ffn_gate", layer.gate, x, {.y = {memory_.gate.data(), Scalar::f32, model_.ffn}});
     project("ffn_up", layer.up, x,
             {.y = mixed(layer.down),
              .epilogue = gate_epilogue(model_.activation),
              .gate = memory_.gate.data()});
-    project_back("ffn_down", layer.down);
+    project("ffn_down", layer.down, {{mixed(layer.down)}}, {.y = y});
+  }
+
+  // branch = the sum of share * expert(x) over the chosen experts, and over any shared one
+  void mixture(const Layer& layer, const Normed& x) {
+    const Route routed = route(layer.experts, layer.ffn_norm);
+    activate_experts(layer.experts, routed, x);
+    Output shared;
+    if (layer.gate.present()) feed_forward(layer, x, shared = hidden(memory_.experts.shared));
+    sum_experts(layer.experts, routed, shared, branch());
+  }
+
+  // branch = post_norm(norm(feed_forward(x)) + norm(the experts' sum)), where the experts read a
+  // norm of their own.
+  void normed_mixture(const Layer& layer, const Normed& x) {
+    const Experts& experts = layer.experts;
+    const Output shared = hidden(memory_.experts.shared);
+    const Output sum = hidden(memory_.experts.routed);
+    feed_forward(layer, x, sum);
+    add("shared_post_norm", Norm{.rows = rows_,
+                                 .width = model_.hidden,
+                                 .eps = model_.eps,
+                                 .x = sum,
+                                 .weight = store_.vector(experts.shared_post_norm).data(),
+                                 .y = shared});
+    const Normed own = norm("expert_norm", {.x = residual()}, experts.norm,
+                            {&experts.gate.front(), &experts.up.front()});
+    const Route routed = route(experts, experts.router_norm);
+    activate_experts(experts, routed, own);
+    sum_experts(experts, routed, {}, sum);
+    add("expert_post_norm", Norm{.rows = rows_,
+                                 .width = model_.hidden,
+                                 .eps = model_.eps,
+                                 .x = sum,
+                                 .branch_weight = store_.vector(experts.post_norm).data(),
+                                 .residual = shared,
+                                 .sum = shared,
+                                 .weight = store_.vector(layer.ffn_post_norm).data(),
+                                 .y = branch()});
+  }
+
+  // The router takes its own norm of the residual, which is never rounded to 16 bits.
+  Route route(const Experts& experts, const std::vector<float>& norm_weight) {
+    const Activations::OfExperts& memory = memory_.experts;
+    const int used = model_.experts.used;
+    const Route call{
+        .router = shape_of(experts.router),
+        .x = residual(),
+        .norm_weight = store_.vector(norm_weight).data(),
+        .eps = model_.eps,
+        .rows = rows_,
+        .used = used,
+        .among_chosen = model_.experts.among_chosen,
+        .scales = store_.vector(experts.scales).data(),
+        .shared_gate = store_.vector(experts.shared_gate).data(),
+        .chosen = &memory.chosen[int64_t{routes_seen_++} * rows_ * used],
+        .shares = memory.shares.data(),
+        .shared_share = experts.shared_gate.empty() ? nullptr : memory.shared_share.data(),
+        .scratch = memory.scratch};
+    add("route", call, {operand(field_of<Route, &Route::router>, experts.router)});
+    return call;
+  }
+
+  // For each choice, activation(gate x) * up x.
+  void activate_experts(const Experts& experts, const Route& routed, const Normed& x) {
+    float* gate = memory_.experts.gate.data();
+    project_experts(
+        "expert_gate", experts.gate, routed,
+        {.x = source_for(experts.gate.front(), x).x, .y = {gate, Scalar::f32, model_.experts.ffn}});
+    project_experts("expert_up", experts.up, routed,
+                    {.x = source_for(experts.up.front(), x).x,
+                     .y = activated(experts),
+                     .epilogue = gate_epilogue(model_.activation),
+                     .gate = gate});
+  }
+
+  void sum_experts(const Experts& experts, const Route& routed, Input shared, Output y) {
+    project_experts("expert_down", experts.down, routed,
+                    {.x = activated(experts),
+                     .y = y,
+                     .shares = routed.shares,
+                     .shared = shared,
+                     .shared_share = routed.shared_share});
+  }
+
+  void project_experts(const std::string& site, const std::vector<Weights>& experts,
+                       const Route& routed, ExpertGemv gemv) {
+    Operand stack{field_of<ExpertGemv, &ExpertGemv::weights>};
+    for (const Weights& expert : experts) stack.parts.push_back(&expert);
+    gemv.experts = model_.experts.count;
+    gemv.weights = shape_of(experts.front());
+    gemv.weights.rows *= gemv.experts;
+    gemv.used = routed.used;
+    gemv.rows = rows_;
+    gemv.chosen = routed.chosen;
+    add(site, gemv, {stack});
   }
 
   // Only each sequence's last row has a token to choose.
@@ -264,11 +383,10 @@ class Step {
 
   // `gemv` has the output, any epilogue, and its rows if they are fewer than the pass's.
   void project(const std::string& site, const Weights& weights, const Normed& x, Gemv gemv) {
-    size_t index = 0;
-    while (!reads(&weights, index, x.at(index).x.type)) ++index;
+    const Source& source = source_for(weights, x);
     gemv.weights = shape_of(weights);
-    gemv.x = x[index].x;
-    if (takes_group_sums(&weights)) gemv.group_sums = x[index].group_sums;
+    gemv.x = source.x;
+    if (takes_group_sums(&weights)) gemv.group_sums = source.group_sums;
     if (gemv.rows == 0) gemv.rows = rows_;
     add(site, gemv, {operand(field_of<Gemv, &Gemv::weights>, weights)});
   }
@@ -285,8 +403,12 @@ class Step {
   [[nodiscard]] Output residual() const {
     return {memory_.residuals.at(side_).data(), model_.residual_type, model_.hidden};
   }
-  [[nodiscard]] Output branch() const {
-    return {memory_.branch.data(), Scalar::f32, model_.hidden};
+  [[nodiscard]] Output hidden(std::span<float> values) const {
+    return {values.data(), Scalar::f32, model_.hidden};
+  }
+  [[nodiscard]] Output branch() const { return hidden(memory_.branch); }
+  [[nodiscard]] Output activated(const Experts& experts) const {
+    return {memory_.experts.mixed.data(), input_type(&experts.down.front()), model_.experts.ffn};
   }
   [[nodiscard]] Output mixed(const Weights& reader) const {
     return {memory_.mixed.data(), input_type(&reader), reader.matrix.cols};
@@ -305,6 +427,7 @@ class Step {
   int rows_;
   int side_ = 0;  // which buffer holds the residual
   std::map<Mixer, int> layers_seen_;
+  int routes_seen_ = 0;
   std::vector<Operation> operations_;
 };
 

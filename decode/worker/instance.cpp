@@ -35,6 +35,14 @@ int check_prompts(const std::vector<std::vector<int32_t>>& prompts, const Model&
   return longest;
 }
 
+template <class Visit>
+void for_each_pass(int sequence, std::span<const int32_t> prompt, int most, const Visit& visit) {
+  for (const Pass& pass : Decoder::prompt_passes(sequence, static_cast<int>(prompt.size()), most)) {
+    visit(pass, prompt.first(pass.tokens));
+    prompt = prompt.subspan(pass.tokens);
+  }
+}
+
 class LogitsFile {
  public:
   explicit LogitsFile(std::string path) : path_(std::move(path)) {
@@ -103,7 +111,27 @@ int64_t Instance::feed_seeded_prompts() {
   return bytes;
 }
 
+// Counting waits for the device after each pass, so it is done in a run that is not timed. Every
+// run makes the same choices.
+int64_t Instance::count_further_bytes() {
+  if (!has_further_experts(main_schedule())) return 0;
+  prompts_.empty() ? decoder_.start_at_context() : decoder_.start_empty();
+  int64_t bytes = 0;
+  for (int sequence = 0; sequence < std::ssize(prompts_); ++sequence) {
+    for_each_pass(sequence, prompts_[sequence], pass_size_, [&](const Pass& pass, auto tokens) {
+      decoder_.feed(pass, tokens);
+      bytes += decoder_.further_bytes();
+    });
+  }
+  for (int step = 0; step < timed_steps_; ++step) {
+    decoder_.step();
+    bytes += decoder_.further_bytes();
+  }
+  return bytes;
+}
+
 sdk::Timing Instance::run() {
+  if (!further_bytes_) further_bytes_ = count_further_bytes();
   const Cell& cell = workload_->cell();
   const bool prefill = cell.phase == Phase::prefill;
   prefill ? decoder_.start_empty() : decoder_.start_at_context();
@@ -114,7 +142,7 @@ sdk::Timing Instance::run() {
   });
   sdk::Timing timing{.seconds = seconds,
                      .tokens = cell.batch * (prefill ? cell.context : timed_steps_),
-                     .bytes = bytes};
+                     .bytes = bytes + *further_bytes_};
   runtime_.observe(timing);
   return timing;
 }
@@ -152,7 +180,7 @@ std::vector<int> Instance::rewind_for_profile() {
 std::vector<sdk::KernelProfile> Instance::profile() {
   run();
   auto kernels = runtime_.profile(main_schedule(), [&] { rewind_for_profile(); });
-  add_sites_and_bytes(kernels, main_schedule(), rewind_for_profile());
+  add_sites_and_bytes(kernels, main_schedule(), rewind_for_profile(), workload_->device());
   return kernels;
 }
 
@@ -195,15 +223,15 @@ sdk::Decoded Instance::decode(const sdk::DecodeRequest& request) {
     const double elapsed = device.time([&] { moved = work(); });
     if (phase != cell.phase) return;
     seconds += elapsed;
-    bytes += moved;
+    bytes += moved + decoder.further_bytes();
     tokens += count;
   };
   prompted ? decoder.start_empty() : decoder.start_at_context();
   for (int sequence = 0; sequence < std::ssize(prompts); ++sequence) {
-    const int length = static_cast<int>(prompts[sequence].size());
-    for (const Pass& part : Decoder::prompt_passes(sequence, length, pass)) decoder.schedule(part);
-    perform(Phase::prefill, length,
-            [&] { return decoder.feed(sequence, prompts[sequence], pass); });
+    for_each_pass(sequence, prompts[sequence], pass, [&](const Pass& part, auto ids) {
+      decoder.schedule(part);
+      perform(Phase::prefill, part.tokens, [&] { return decoder.feed(part, ids); });
+    });
   }
   decoder.schedule({});
   for (int step = 0; step < steps; ++step) {

@@ -25,6 +25,7 @@ class Instance {
  private:
   const Schedule& main_schedule();
   int64_t feed_seeded_prompts();
+  int64_t count_further_bytes();
   std::vector<int> rewind_for_profile();
 
   Runtime& runtime_;
@@ -35,6 +36,7 @@ class Instance {
   Decoder decoder_;
   std::vector<std::vector<int32_t>> prompts_;  // of a prefill cell
   int timed_steps_ = 0;
+  std::optional<int64_t> further_bytes_;  // of a timed run, as Decoder has them
 };
 
 }  // namespace abba::decode

@@ -27,7 +27,20 @@ sdk::Json config_of(const std::string& name) {
   if (name == "llama")
     config.update({{"model_type", "llama"}, {"dtype", "float32"}, {"head_dim", 24}});
   if (name.ends_with("_q4")) config["quantization"] = {{"bits", 4}, {"group_size", 64}};
-  if (name == "gemma4") {
+  if (name.ends_with("_moe")) {
+    config.update({{"num_experts", 6}, {"moe_intermediate_size", 64}});
+    config[name == "gemma4_moe" ? "top_k_experts" : "num_experts_per_tok"] = 2;
+    config["enable_moe_block"] = name == "gemma4_moe";
+  }
+  if (name == "qwen35_moe") {
+    config.update({{"model_type", "qwen3_5_moe"},
+                   {"quantization", {{"bits", 4}, {"group_size", 64}}},
+                   {"shared_expert_intermediate_size", 128},
+                   {"full_attention_interval", 2},
+                   {"linear_num_key_heads", 1},
+                   {"linear_num_value_heads", 2}});
+  }
+  if (name.starts_with("gemma4")) {
     config.update({{"model_type", "gemma4_text"},
                    {"layer_types", {"sliding_attention", "full_attention"}},
                    {"sliding_window", 12},
@@ -191,7 +204,8 @@ auto on(const char* device, const std::vector<std::string>& models) {
 }
 
 // Each architecture, and between them each kind of weights.
-const std::vector<std::string> kModels = {"bonsai-mini", "llama", "qwen3_q4", "gemma4"};
+const std::vector<std::string> kModels = {"bonsai-mini",    "llama",      "qwen3_q4",  "gemma4",
+                                          "qwen3-moe-mini", "qwen35_moe", "gemma4_moe"};
 
 INSTANTIATE_TEST_SUITE_P(Cpu, Decode, on("cpu", kModels), model_name);
 INSTANTIATE_TEST_SUITE_P(Cuda, Decode, on("cuda:0", kModels), model_name);

@@ -20,7 +20,9 @@ Model small_model(const std::string& type) {
                            {"intermediate_size", 256}, {"num_hidden_layers", 2},
                            {"num_attention_heads", 4}, {"num_key_value_heads", 1},
                            {"head_dim", 64},           {"vocab_size", 61}};
-  if (type == "qwen3_5") {
+  // Every token uses both experts, so that no rounding can change the choice.
+  config.update({{"num_experts", 2}, {"num_experts_per_tok", 2}, {"moe_intermediate_size", 256}});
+  if (type.starts_with("qwen3_5")) {
     config.update({{"full_attention_interval", 2},
                    {"linear_num_key_heads", 1},
                    {"linear_num_value_heads", 2}});
@@ -34,6 +36,9 @@ std::vector<Weights*> matrices_of(Model& model) {
   for (Layer& layer : model.layers) {
     all.insert(all.end(), {&layer.q, &layer.k, &layer.v, &layer.qkv, &layer.z, &layer.a, &layer.b,
                            &layer.out, &layer.gate, &layer.up, &layer.down});
+    for (auto* experts : {&layer.experts.gate, &layer.experts.up, &layer.experts.down}) {
+      for (Weights& expert : *experts) all.push_back(&expert);
+    }
   }
   std::erase_if(all, [](const Weights* weights) { return !weights->present(); });
   return all;
@@ -115,6 +120,11 @@ TEST_P(MixedEncodings, GiveTheDequantizedLogitsAtAnyBatchSize) {
       weights->matrix.encoding = encoding;
       RC_LOG() << describe(encoding).name << ' ';
     }
+    for (Layer& layer : model.layers) {
+      for (auto* experts : {&layer.experts.gate, &layer.experts.up, &layer.experts.down}) {
+        for (Weights& expert : *experts) expert.matrix.encoding = experts->front().matrix.encoding;
+      }
+    }
     model.residual_type = *rc::gen::element(Scalar::f32, Scalar::bf16);
     const std::vector<float> alone = logits_of(*device, model, 1, true);
     RC_ASSERT(relative_error(alone, logits_of(*device, dequantized(model), 1, true)) < kTolerance);
@@ -131,7 +141,8 @@ TEST_P(MixedEncodings, GiveTheDequantizedLogitsAtAnyBatchSize) {
 }
 
 auto architectures_on(const char* device) {
-  return testing::Combine(testing::Values(device), testing::Values("llama", "qwen3_5", "gemma4"));
+  return testing::Combine(testing::Values(device),
+                          testing::Values("llama", "qwen3_5", "gemma4", "qwen3_5_moe"));
 }
 
 std::string architecture_name(const testing::TestParamInfo<MixedEncodings::ParamType>& info) {

@@ -200,6 +200,31 @@ TEST(Refusals, Sample) {
   EXPECT_REFUSED("scratch", call.scratch = {});
 }
 
+TEST(Refusals, Route) {
+  using Operation = Route;
+  const Valid valid(route_cases(), "a shared expert");
+  EXPECT_REFUSED("router.encoding", call.router.encoding = Encoding::q8_0);
+  EXPECT_REFUSED("experts", call.router.rows = kMaxExperts + 1);
+  EXPECT_REFUSED("used", call.used = kMaxUsedExperts + 1);
+  EXPECT_REFUSED("used", call.router.rows = call.used - 1);
+  EXPECT_REFUSED("x", call.x.stride = call.router.cols - 1);
+  EXPECT_REFUSED("shared_share", call.shared_share = nullptr);
+  EXPECT_REFUSED("scratch", call.scratch = {});
+}
+
+TEST(Refusals, ExpertGemv) {
+  using Operation = ExpertGemv;
+  const Valid valid(expert_gemv_cases(), "a shared expert");
+  EXPECT_REFUSED("experts", call.experts = 0);
+  EXPECT_REFUSED("weights.rows", call.weights.rows -= 1);
+  EXPECT_REFUSED("rows", call.rows = kMaxRows);
+  EXPECT_REFUSED("chosen", call.chosen = nullptr);
+  EXPECT_REFUSED("epilogue", call.epilogue = Epilogue::silu_gate);
+  EXPECT_REFUSED("shared", call.shares = nullptr);
+  EXPECT_REFUSED("x", call.x.stride = call.weights.cols - 1);
+  EXPECT_REFUSED("y", call.y.stride = call.outputs() - 1);
+}
+
 TEST(Refusals, Relayout) {
   alignas(16) std::array<std::byte, 1024> from{};
   alignas(16) std::array<std::byte, 1024> to{};

@@ -37,11 +37,14 @@ constexpr auto kBadValues = std::to_array<BadValue>({
     {"attend_past_the_limit", attention_cases, Field::start, true, "batch.start"},
     {"attend_to_a_tombstone", attention_cases, Field::page, false, "batch.pages"},
     {"attend_past_the_pool", attention_cases, Field::page, true, "batch.pages"},
+    {"negative_expert", expert_gemv_cases, Field::id, false, "chosen"},
+    {"expert_past_the_last", expert_gemv_cases, Field::id, true, "chosen"},
 });
 
 // Where the field's value for the first row lies, and the least that is too high.
 std::pair<const int32_t*, int64_t> locate(const Call& call, Field field) {
   if (const auto* embed = std::get_if<Embed>(&call)) return {embed->ids, embed->table.rows};
+  if (const auto* gemv = std::get_if<ExpertGemv>(&call)) return {gemv->chosen, gemv->experts};
   const auto* write = std::get_if<PoolWrite>(&call);
   const Batch& batch = write != nullptr ? write->batch : std::get<Attention>(call).batch;
   const Pool& pool = write != nullptr ? write->pool : std::get<Attention>(call).pool;

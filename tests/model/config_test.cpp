@@ -181,7 +181,7 @@ TEST_F(ConfigFile, ScalesRope) {
 
 TEST_F(ConfigFile, RefusesByNameWhatCannotBeDecoded) {
   const std::vector<std::array<std::string, 3>> cases = {
-      {"qwen3_moe", "", "qwen3_moe"},
+      {"mixtral", "", "mixtral"},
       {"gemma3_text", R"("use_bidirectional_attention": true)", "bidirectional"},
       {"phi3", R"("rope_scaling": {"type": "su", "short_factor": [1], "long_factor": [1]})",
        "LongRoPE"},
@@ -212,7 +212,7 @@ TEST_F(ConfigFile, RefusesByNameWhatCannotBeDecoded) {
       {"qwen3", R"("layer_types": ["full_attention", "sliding_attention"])", "sliding window"},
       {"qwen3_5_text", R"("linear_conv_kernel_dim": 3)", "linear_conv_kernel_dim"},
       {"qwen3_5_text", R"("linear_key_head_dim": 256)", "DeltaNet head dimension"},
-      {"gemma4_text", R"("enable_moe_block": true)", "mixture of experts"},
+      {"llama", R"("enable_moe_block": true)", "experts in this architecture"},
       {"gemma4_text", R"("hidden_size_per_layer_input": 256)", "per-layer embeddings"},
       {"gemma4_text", R"("num_kv_shared_layers": 1)", "num_kv_shared_layers"},
       {"gemma4_text", R"("use_bidirectional_attention": "all")", "bidirectional"},

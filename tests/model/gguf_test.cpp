@@ -255,7 +255,7 @@ TEST_F(Gguf, TellsTheTwoMeaningsOfType42ApartBySize) {
 }
 
 TEST_F(Gguf, RefusesSettingsByName) {
-  const json cases = {{"general.architecture", "qwen35moe"},
+  const json cases = {{"general.architecture", "deepseek2"},
                       {"general.alignment", 24},
                       {"prism.hadamard.version", 1},
                       {"split.count", 2},

@@ -16,6 +16,9 @@ std::vector<Weights> matrices(const Model& model) {
   for (const Layer& layer : model.layers) {
     all.insert(all.end(), {layer.q, layer.k, layer.v, layer.out, layer.qkv, layer.z, layer.a,
                            layer.b, layer.gate, layer.up, layer.down});
+    for (const auto* experts : {&layer.experts.gate, &layer.experts.up, &layer.experts.down}) {
+      all.insert(all.end(), experts->begin(), experts->end());
+    }
   }
   std::erase_if(all, [](const Weights& weights) { return !weights.present(); });
   return all;
@@ -31,9 +34,14 @@ double billions_of_weights(const Model& model) {
 
 TEST(Presets, HaveTheirSizeAndEncodingAndASeedForEachMatrix) {
   const std::map<std::string, std::pair<double, Encoding>> expected = {
-      {"bonsai-27b", {26.9, Encoding::pq2_0}},           {"bonsai-8b", {8.19, Encoding::pq2_0}},
-      {"bonsai-mini", {0.0242, Encoding::pq2_0}},        {"gemma4-12b", {11.9, Encoding::bf16}},
-      {"gemma4-12b-q4", {11.9, Encoding::affine4_bf16}}, {"gemma4-mini", {0.0246, Encoding::bf16}}};
+      {"bonsai-27b", {26.9, Encoding::pq2_0}},
+      {"bonsai-8b", {8.19, Encoding::pq2_0}},
+      {"bonsai-mini", {0.0242, Encoding::pq2_0}},
+      {"gemma4-12b", {11.9, Encoding::bf16}},
+      {"gemma4-12b-q4", {11.9, Encoding::affine4_bf16}},
+      {"gemma4-mini", {0.0246, Encoding::bf16}},
+      {"qwen3-30b-a3b-q4_k_m", {30.5, Encoding::q4_k}},
+      {"qwen3-moe-mini", {0.0304, Encoding::q4_k}}};
   ASSERT_EQ(preset_names().size(), expected.size());
   for (const std::string& name : preset_names()) {
     SCOPED_TRACE(name);

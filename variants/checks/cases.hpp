@@ -29,6 +29,8 @@ Cases pool_write_cases();
 Cases attention_cases();
 Cases delta_net_cases();
 Cases sample_cases();
+Cases route_cases();
+Cases expert_gemv_cases();
 
 // Marks an argument of a shape as given. Two that share an `identity` are the same array.
 template <class T = void>

@@ -42,6 +42,8 @@ std::vector<Suite> suites_with_cases() {
       {"attention", attention_cases, nullptr},
       {"delta_net", delta_net_cases, nullptr},
       {"sample", sample_cases, nullptr},
+      {"route", route_cases, nullptr},
+      {"expert_gemv", expert_gemv_cases, nullptr},
       {"relayout", nullptr, check_relayout},
       {"fill", nullptr, check_fill},
   };

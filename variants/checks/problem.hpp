@@ -113,5 +113,10 @@ void build(Problem& problem, PoolWrite& write);
 void build(Problem& problem, Attention& attention);
 void build(Problem& problem, DeltaNet& net);
 void build(Problem& problem, Sample& sample);
+void build(Problem& problem, Route& route);
+void build(Problem& problem, ExpertGemv& gemv);
+
+// How many different experts the problem of this shape chooses.
+int experts_read(const ExpertGemv& shape);
 
 }  // namespace abba::checks

@@ -20,9 +20,12 @@ Matrix in_order(Matrix matrix, Order order) {
 // The matrices that a variant takes in its own order.
 std::vector<Matrix*> matrices_of(Call& call) {
   if (auto* embed = std::get_if<Embed>(&call)) return {&embed->table};
-  auto& gemv = std::get<Gemv>(call);
-  if (gemv.gated()) return {&gemv.weights, &gemv.up};
-  return {&gemv.weights};
+  const auto of = [](auto& gemv) -> std::vector<Matrix*> {
+    if (gemv.gated()) return {&gemv.weights, &gemv.up};
+    return {&gemv.weights};
+  };
+  if (auto* experts = std::get_if<ExpertGemv>(&call)) return of(*experts);
+  return of(std::get<Gemv>(call));
 }
 
 }  // namespace

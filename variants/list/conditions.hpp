@@ -7,6 +7,25 @@
 #include "kernels/formats/tile.hpp"
 #include "variants/call.hpp"
 
+namespace abba::cpu {
+
+// The experts' GEMVs get their kernel as an argument, so that their fingerprints cover its code for
+// one encoding alone.
+inline void strips_by_choice(const ExpertGemv& gemv, Queue queue, int strip) {
+  multiply_by_choice(gemv, queue, {gemv_strips, strip});
+}
+inline void strips_by_expert(const ExpertGemv& gemv, Queue queue, int strip) {
+  multiply_by_expert(gemv, queue, {gemv_strips, strip});
+}
+inline void ternary_by_choice(const ExpertGemv& gemv, Queue queue, int window) {
+  multiply_by_choice(gemv, queue, {ternary_staged, window});
+}
+inline void ternary_by_expert(const ExpertGemv& gemv, Queue queue, int window) {
+  multiply_by_expert(gemv, queue, {ternary_staged, window});
+}
+
+}  // namespace abba::cpu
+
 #ifdef ABBA_HAS_CUDA
 
 namespace abba::cuda {
@@ -41,6 +60,11 @@ inline bool resident_fits(const Gemv& gemv, const Capabilities& device, int stag
 inline bool dense_tensor_fits(const Gemv& gemv, const Capabilities& device, int warps) {
   return gemv.x.type == scalar_of(gemv.weights.encoding) &&
          fits_any_batch(gemv, device, dense_tensor_shared_bytes, warps);
+}
+
+inline bool expert_tiles_fit(const ExpertGemv& gemv, const Capabilities& device, bool bulk) {
+  return gemv.outputs() % tile::kRows == 0 &&
+         expert_tiles_shared_bytes(gemv, bulk) <= device.shared_bytes;
 }
 
 // Alone, a chained variant is a chain of one link, or else the kernel whose bits it has.

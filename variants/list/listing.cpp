@@ -11,6 +11,7 @@ namespace {
 const Matrix* matrix_of(const Call& call) {
   if (const auto* gemv = std::get_if<Gemv>(&call)) return &gemv->weights;
   if (const auto* embed = std::get_if<Embed>(&call)) return &embed->table;
+  if (const auto* experts = std::get_if<ExpertGemv>(&call)) return &experts->weights;
   return nullptr;
 }
 

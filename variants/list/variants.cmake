@@ -12,6 +12,8 @@ abba_call(PoolWrite pool_write)
 abba_call(Attention attention)
 abba_call(DeltaNet delta_net)
 abba_call(Sample sample)
+abba_call(Route route)
+abba_call(ExpertGemv expert_gemv)
 
 set(wider "call.weights.cols > value")
 set(packed "is_contiguous(call, call.out_layout)")
@@ -91,6 +93,24 @@ abba_kernel(cpu Sample sample_parts SOURCES sample/sample_cpu.cpp PARAMETER part
 abba_variant(parts-1 exact 1)
 abba_variant(parts-64 exact 64)
 abba_default(cpu Sample parts-1)
+
+abba_kernel(cpu Route route_serial SOURCES experts/route_cpu.cpp)
+abba_variant(serial simd)
+abba_kernel(cpu Route route_threaded SOURCES experts/route_cpu.cpp)
+abba_variant(threaded simd)
+abba_default(cpu Route threaded)
+
+set(strips SOURCES experts/gemv_cpu.cpp gemv/strips_cpu.cpp KINDS dense affine block PARAMETER strip)
+set(staged SOURCES experts/gemv_cpu.cpp gemv/ternary_cpu.cpp KINDS ternary PARAMETER window)
+abba_kernel(cpu ExpertGemv strips_by_choice ${strips} CODE multiply_by_choice gemv_strips)
+abba_variant(strips-by-choice simd 4)
+abba_kernel(cpu ExpertGemv strips_by_expert ${strips} CODE multiply_by_expert gemv_strips)
+abba_variant(strips-by-expert simd 4)
+abba_kernel(cpu ExpertGemv ternary_by_choice ${staged} CODE multiply_by_choice ternary_staged)
+abba_variant(full-by-choice simd 1073741824)
+abba_kernel(cpu ExpertGemv ternary_by_expert ${staged} CODE multiply_by_expert ternary_staged)
+abba_variant(full-by-expert simd 1073741824)
+abba_default(cpu ExpertGemv strips-by-choice full-by-choice)
 
 # ---- CUDA
 
@@ -215,3 +235,28 @@ abba_kernel(cuda Sample sample_parts SOURCES sample/sample.cu PARAMETER parts)
 abba_variant(parts-1 exact 1)
 abba_variant(parts-64 exact 64)
 abba_default(cuda Sample parts-64)
+
+abba_kernel(cuda Route route_split SOURCES experts/route.cu PARAMETER threads)
+abba_variant(split-256 teams 256)
+abba_variant(split-512 teams 512)
+abba_kernel(cuda Route route_cluster SOURCES experts/route.cu PARAMETER blocks
+            WHERE "device.architecture >= 90")
+abba_variant(cluster-8 teams 8)
+abba_variant(cluster-16 teams 16 WHERE "device.architecture == 90")
+abba_default(cuda Route cluster-16 cluster-8 WHERE "call.rows <= 8")
+abba_default(cuda Route split-256)
+
+abba_kernel(cuda ExpertGemv expert_strips SOURCES experts/strips.cu KINDS dense affine ternary block
+            PARAMETER warps)
+abba_variant(strips-8 scalar 8)
+abba_variant(strips-16 scalar 16)
+abba_kernel(cuda ExpertGemv expert_tiles_direct SOURCES experts/tiled.cu ${tiled} PARAMETER warps
+            WHERE "expert_tiles_fit(call, device, false)")
+abba_variant(tensor-8 tensor 8)
+abba_variant(tensor-16 tensor 16)
+abba_kernel(cuda ExpertGemv expert_tiles_bulk SOURCES experts/tiled.cu ${tiled} PARAMETER warps
+            WHERE "device.architecture >= 90 && expert_tiles_fit(call, device, true)")
+abba_variant(tensor-bulk-4 tensor 4)
+abba_variant(tensor-bulk-8 tensor 8)
+abba_variant(tensor-bulk-16 tensor 16)
+abba_default(cuda ExpertGemv tensor-bulk-8 tensor-8 strips-16)

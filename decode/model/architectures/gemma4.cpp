@@ -1,4 +1,5 @@
 // Gemma 4: sliding attention with a global layer in every sixth, and a norm after each branch too.
+// 26B-A4B has experts beside each layer's own feed-forward.
 
 #include <charconv>
 
@@ -18,9 +19,24 @@ constexpr auto kGemma4CheckpointNames = std::to_array<PartName>({
     {Part::ffn_norm, "pre_feedforward_layernorm.weight"},
     {Part::ffn_post_norm, "post_feedforward_layernorm.weight"},
     {Part::output_scale, "layer_scalar"},
+    {Part::router, "router.proj"},
+    {Part::router_norm, "router.scale"},
+    {Part::expert_scales, "router.per_expert_scale"},
+    {Part::expert_gate, "experts.gate_proj"},
+    {Part::expert_up, "experts.up_proj"},
+    {Part::expert_gate_up, "experts.gate_up_proj"},
+    {Part::expert_down, "experts.down_proj"},
+    {Part::expert_norm, "pre_feedforward_layernorm_2.weight"},
+    {Part::expert_post_norm, "post_feedforward_layernorm_2.weight"},
+    {Part::shared_post_norm, "post_feedforward_layernorm_1.weight"},
 });
 
 constexpr auto kGemma4GgufNames = std::to_array<PartName>({
+    {Part::router_norm, "ffn_gate_inp.scale"},
+    {Part::expert_scales, "ffn_down_exps.scale"},
+    {Part::expert_norm, "pre_ffw_norm_2.weight"},
+    {Part::expert_post_norm, "post_ffw_norm_2.weight"},
+    {Part::shared_post_norm, "post_ffw_norm_1.weight"},
     {Part::mixer_post_norm, "post_attention_norm.weight"},
     {Part::ffn_post_norm, "post_ffw_norm.weight"},
     {Part::output_scale, "layer_output_scale.weight"},
@@ -103,6 +119,7 @@ void read_gemma4(const Settings& config, Model& model) {
   model.attention = read_gemma_attention(config, model, Mixer::attention);
   model.local_attention = read_gemma_attention(config, model, Mixer::local_attention);
   model.logit_cap = static_cast<float>(config.positive("final_logit_softcapping", 0));
+  if (config.flag("enable_moe_block", false)) read_experts(config, "top_k_experts", model);
 }
 
 // The file's `rope_freqs` keep most pairs of a global head still.
@@ -132,6 +149,8 @@ const ArchitectureRules kGemma4{.architecture = Architecture::gemma4,
                                 .qk_norm = true,
                                 .post_norms = true,
                                 .layer_scalar = true,
-                                .scaled_embedding = true};
+                                .scaled_embedding = true,
+                                .experts = true,
+                                .shared_expert = SharedExpert::normed};
 
 }  // namespace abba::decode

@@ -1,4 +1,5 @@
-// Qwen3.5: Gated DeltaNet layers, with gated attention in every fourth.
+// Qwen3.5: Gated DeltaNet layers, with gated attention in every fourth. Qwen3.5-MoE has experts
+// in every layer, and a shared one.
 
 #include "decode/model/architecture.hpp"
 #include "decode/model/config_layers.hpp"
@@ -35,6 +36,29 @@ constexpr auto kQwen35GgufNames = std::to_array<PartName>({
     {Part::delta_net_out, "ssm_out.weight"},
 });
 
+template <size_t kDense, size_t kMore>
+constexpr auto with_names(const std::array<PartName, kDense>& dense,
+                          const PartName (&more)[kMore]) {
+  std::array<PartName, kDense + kMore> all{};
+  std::ranges::copy(more, std::ranges::copy(dense, all.begin()).out);
+  return all;
+}
+
+constexpr auto kQwen35MoeTypes =
+    std::to_array<std::string_view>({"qwen3_5_moe", "qwen3_5_moe_text"});
+
+constexpr auto kQwen35MoeCheckpointNames =
+    with_names(kQwen35CheckpointNames, {{Part::gate, "mlp.shared_expert.gate_proj"},
+                                        {Part::up, "mlp.shared_expert.up_proj"},
+                                        {Part::down, "mlp.shared_expert.down_proj"},
+                                        {Part::shared_gate, "mlp.shared_expert_gate.weight"}});
+
+constexpr auto kQwen35MoeGgufNames =
+    with_names(kQwen35GgufNames, {{Part::gate, "ffn_gate_shexp.weight"},
+                                  {Part::up, "ffn_up_shexp.weight"},
+                                  {Part::down, "ffn_down_shexp.weight"},
+                                  {Part::shared_gate, "ffn_gate_inp_shexp.weight"}});
+
 AttentionShape read_gated_attention(const Settings& config) {
   constexpr double kRotaryFraction = 0.25;
   AttentionShape shape = read_heads(config);
@@ -66,6 +90,11 @@ void read_qwen35(const Settings& config, Model& model) {
   model.delta_net = read_delta_net(config);
 }
 
+void read_qwen35_moe(const Settings& config, Model& model) {
+  read_qwen35(config, model);
+  read_experts(config, "num_experts_per_tok", model);
+}
+
 }  // namespace
 
 const ArchitectureRules kQwen35{.architecture = Architecture::qwen35,
@@ -78,5 +107,21 @@ const ArchitectureRules kQwen35{.architecture = Architecture::qwen35,
                                 .qk_norm = true,
                                 .output_gate = true,
                                 .delta_net = true};
+
+const ArchitectureRules kQwen35Moe{
+    .architecture = Architecture::qwen35_moe,
+    .model_types = kQwen35MoeTypes,
+    .defaults = R"({"num_experts": 256, "num_experts_per_tok": 8, "moe_intermediate_size": 512,
+                    "shared_expert_intermediate_size": 512})",
+    .read_config = read_qwen35_moe,
+    .checkpoint_names = kQwen35MoeCheckpointNames,
+    .norms_less_one = true,
+    .gguf_name = "qwen35moe",
+    .gguf_names = kQwen35MoeGgufNames,
+    .qk_norm = true,
+    .output_gate = true,
+    .delta_net = true,
+    .experts = true,
+    .shared_expert = SharedExpert::gated};
 
 }  // namespace abba::decode
