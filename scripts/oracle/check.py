@@ -1,23 +1,29 @@
 #!/usr/bin/env python3
 """Decodes with abba, feeds transformers the same tokens in fp32, and compares every logit.
 
-Needs torch and transformers only. The exit status is 0 if every case passes, and 1 if not.
+Needs torch and transformers only, and `gguf` to make or read such files.
+The exit status is 0 if every case passes, and 1 if not.
 """
 
 import argparse
 import json
 import math
+import multiprocessing
+import os
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import torch
 import transformers
 from cases import CASES
 from faults import faulty_models
-from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedModel
+from make import write_case
+from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, PreTrainedModel
 
 STEPS = 32
 RANDOM_PROMPT_TOKENS = 45  # past every window, and not a whole number of pages
@@ -67,7 +73,8 @@ def reference_logits(model: PreTrainedModel, run: Decode) -> torch.Tensor:
 
 def tolerance_used(model: PreTrainedModel, run: Decode, expected: torch.Tensor) -> float:
     """The worst error as a share of its tolerance; NaN if any logit is."""
-    allowed = tolerance(model.config.num_hidden_layers) * expected.std(dim=1, keepdim=True)
+    layers = model.config.get_text_config().num_hidden_layers
+    allowed = tolerance(layers) * expected.std(dim=1, keepdim=True)
     return float(((run.logits - expected).abs() / allowed).max())
 
 
@@ -92,46 +99,67 @@ def judge(model: PreTrainedModel, run: Decode, with_faults: bool) -> tuple[bool,
     return passed, summary
 
 
-def check(options: argparse.Namespace, name: str, reference: Path, trained: bool) -> bool:
+def check_trained(options: argparse.Namespace, path: Path) -> tuple[bool, str]:
+    # transformers dequantizes a GGUF file with the `gguf` package.
+    folder, file = (path, {}) if path.is_dir() else (path.parent, {"gguf_file": path.name})
     model = AutoModelForCausalLM.from_pretrained(
-        reference, dtype=torch.float32, local_files_only=True
+        folder, dtype=torch.float32, local_files_only=True, **file
     )
-    if trained:
-        subject = reference
-        prompt = AutoTokenizer.from_pretrained(reference, local_files_only=True).encode(TEXT_PROMPT)
-    else:
-        subject = next(reference.parent.glob("twin*"), reference)
-        torch.manual_seed(2)
-        prompt = torch.randint(model.config.vocab_size, (RANDOM_PROMPT_TOKENS,)).tolist()
+    tokenizer = AutoTokenizer.from_pretrained(folder, local_files_only=True, **file)
+    run = decode(options.abba, options.device, path, tokenizer.encode(TEXT_PROMPT))
+    return judge(model, run, with_faults=False)
+
+
+def check_random(options: argparse.Namespace, name: str) -> tuple[bool, str]:
+    reference = options.folder / name / "reference"
+    if not reference.exists():
+        write_case(CASES[name], reference.parent)
+    config = AutoConfig.from_pretrained(reference)
+    model_class = getattr(transformers, config.architectures[0])
+    model = model_class.from_pretrained(reference, dtype=torch.float32)
+    torch.manual_seed(2)
+    prompt = torch.randint(config.get_text_config().vocab_size, (RANDOM_PROMPT_TOKENS,)).tolist()
+    subject = next(reference.parent.glob("twin*"), reference)
+    return judge(model, decode(options.abba, options.device, subject, prompt), with_faults=True)
+
+
+def check(options: argparse.Namespace, case: str | Path) -> bool:
+    name = Path(case).name
     try:
-        run = decode(options.abba, options.device, subject, prompt)
-        passed, summary = judge(model, run, with_faults=not trained)
+        trained = isinstance(case, Path)
+        passed, summary = (
+            check_trained(options, Path(case)) if trained else check_random(options, name)
+        )
     except subprocess.CalledProcessError as error:
         passed, summary = False, f"abba exited with {error.returncode}: {error.stderr.strip()}"
+    except Exception as error:  # such as a missing package, which other cases may not need
+        passed, summary = False, f"not checked: {error!r}"
     print(f"{'pass' if passed else 'FAIL'}  {name:<22} {summary}", flush=True)
     return passed
 
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, nargs="?", help="what make.py wrote")
+    parser.add_argument(
+        "folder", type=Path, nargs="?", help="of the cases; those that it lacks are made"
+    )
     parser.add_argument("--abba", type=Path, default=Path(__file__).parents[2] / "build/bin/abba")
     parser.add_argument("--device", default="cpu")
-    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES), metavar="CASE")
+    parser.add_argument("--jobs", type=int, default=1, help="cases at once, each on one thread")
     parser.add_argument(
         "--checkpoint",
         type=Path,
         action="append",
         default=[],
-        help="a trained model's folder, with its tokenizer",
+        help="a trained model's folder or GGUF file, with its tokenizer",
     )
     options = parser.parse_args()
     if not options.folder:
         options.cases = []
     if not options.cases and not options.checkpoint:
         parser.error("name a folder of cases, or a --checkpoint")
-    references = [options.folder / name / "reference" for name in options.cases]
-    for path in [options.abba, *references, *options.checkpoint]:
+    for path in [options.abba, *options.checkpoint]:
         if not path.exists():
             parser.error(f"{path} does not exist")
     return options
@@ -141,11 +169,16 @@ def main() -> int:
     options = parse_options()
     transformers.logging.disable_progress_bar()
     transformers.logging.set_verbosity_error()
-    results = [
-        check(options, name, options.folder / name / "reference", trained=False)
-        for name in options.cases
-    ]
-    results += [check(options, path.name, path, trained=True) for path in options.checkpoint]
+    cases = [*options.checkpoint, *options.cases]
+    if options.jobs == 1:
+        results = [check(options, case) for case in cases]
+    else:
+        torch.set_num_threads(1)
+        os.environ["OMP_NUM_THREADS"] = "1"
+        # Forked, so that the seconds of imports are spent once.
+        with ProcessPoolExecutor(options.jobs, multiprocessing.get_context("fork")) as pool:
+            results = list(pool.map(partial(check, options), cases))
+    print(f"{sum(results)} of {len(results)} passed")
     return 0 if all(results) else 1
 
 

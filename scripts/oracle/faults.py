@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
-from transformers import AutoModelForCausalLM, PreTrainedModel
+from transformers import PreTrainedModel
 
 Weights = dict[str, torch.Tensor]
 # Changes a copy of the configuration or the weights, and says whether the model had that feature.
@@ -16,7 +16,7 @@ def edit(suffix: str, change: Callable[[torch.Tensor], torch.Tensor]) -> Fault:
     """Changes the last layer that has such a tensor, and no other."""
 
     def fault(_config: Any, weights: Weights) -> bool:
-        names = [name for name in weights if name.endswith(suffix)]
+        names = [name for name in weights if name.endswith(suffix) and "vision" not in name]
         if names:
             weights[names[-1]] = change(weights[names[-1]])
         return bool(names)
@@ -30,22 +30,40 @@ def halve_theta(config: Any, _weights: Weights) -> bool:
 
 
 def drop_rope_scaling(config: Any, _weights: Weights) -> bool:
-    rope = config.rope_parameters
-    if "factor" not in rope:
+    rope = config.rope_parameters.get("full_attention", config.rope_parameters)
+    if rope["rope_type"] not in ("linear", "llama3", "yarn"):
         return False
-    config.rope_parameters = {"rope_type": "default", "rope_theta": rope["rope_theta"]}
+    rope["rope_type"] = "default"
     return True
 
 
-def drop_yarn_gain(config: Any, _weights: Weights) -> bool:
-    if config.rope_parameters.get("rope_type") != "yarn":
+def swap_longrope_factors(config: Any, _weights: Weights) -> bool:
+    rope = config.rope_parameters
+    if "long_factor" not in rope:
+        return False
+    rope["short_factor"], rope["long_factor"] = rope["long_factor"], rope["short_factor"]
+    return True
+
+
+def scale_by_head_size(config: Any, _weights: Weights) -> bool:
+    if (
+        not hasattr(config, "query_pre_attn_scalar")
+        or config.query_pre_attn_scalar == config.head_dim
+    ):
+        return False
+    config.query_pre_attn_scalar = config.head_dim
+    return True
+
+
+def drop_rope_gain(config: Any, _weights: Weights) -> bool:
+    if config.rope_parameters.get("rope_type") not in ("yarn", "longrope"):
         return False
     config.rope_parameters["attention_factor"] = 1.0
     return True
 
 
 def turn_whole_global_heads(config: Any, _weights: Weights) -> bool:
-    if "full_attention" not in config.rope_parameters:
+    if config.rope_parameters.get("full_attention", {}).get("partial_rotary_factor", 1) == 1:
         return False
     config.rope_parameters["full_attention"]["partial_rotary_factor"] = 1.0
     return True
@@ -74,7 +92,14 @@ def drop_layer_scalars(_config: Any, weights: Weights) -> bool:
 FAULTS: dict[str, Fault] = {
     "theta halved": halve_theta,
     "no RoPE scaling": drop_rope_scaling,
-    "no YaRN gain": drop_yarn_gain,
+    "no gain on RoPE": drop_rope_gain,
+    "LongRoPE's factors swapped": swap_longrope_factors,
+    "scores scaled by the head's size": scale_by_head_size,
+    **{
+        f"no bias on one {part.upper()}": edit(f"{part}_proj.bias", torch.zeros_like)
+        for part in "qkv"
+    },
+    "gate and up swapped": edit("gate_up_proj.weight", lambda rows: rows.roll(len(rows) // 2, 0)),
     "whole global heads turned": turn_whole_global_heads,
     "window one too wide": widen_window,
     "no logit cap": drop_logit_cap,
@@ -91,7 +116,7 @@ FAULTS: dict[str, Fault] = {
 def faulty_models(model: PreTrainedModel) -> Iterator[tuple[str, PreTrainedModel]]:
     for name, fault in FAULTS.items():
         config, weights = copy.deepcopy(model.config), dict(model.state_dict())
-        if fault(config, weights):
-            faulty = AutoModelForCausalLM.from_config(config, dtype=torch.float32)
+        if fault(config.get_text_config(), weights):
+            faulty = type(model)(config)
             faulty.load_state_dict(weights)
             yield name, faulty.eval()

@@ -1,33 +1,23 @@
-"""Writes a Qwen model as a GGUF file with PQ2_0 matrices, in llama.cpp's conventions."""
+"""Writes a model as a GGUF file, in the conventions of llama.cpp's converter."""
 
 from pathlib import Path
 from typing import Any
 
 import gguf
 import torch
-from cases import is_stored_less_one
+from cases import Case, is_stored_less_one
+from gguf_blocks import add_matrix
 from transformers import PreTrainedModel
 
-PQ2_0 = 142
-OLD_PQ2_0 = 42
-BLOCK = 128
-
-
-def make_ternary(weights: torch.Tensor) -> torch.Tensor:
-    """Random PQ2_0 weights of about the same size, which fp16 holds exactly."""
-    rows, cols = weights.shape
-    levels = torch.randint(-1, 2, (rows, cols // BLOCK, BLOCK))
-    levels[torch.rand(levels.shape) < 0.01] = 2  # the fourth code
-    scales = (weights.float().std() * (0.8 + 0.8 * torch.rand(rows, cols // BLOCK, 1))).half()
-    return (levels * scales).reshape(rows, cols)
-
-
-def pack(weights: torch.Tensor) -> torch.Tensor:
-    blocks = weights.reshape(-1, BLOCK).float()
-    scales = blocks.abs().masked_fill(blocks == 0, torch.inf).amin(dim=1, keepdim=True)
-    codes = (blocks / scales + 1).to(torch.uint8).reshape(-1, BLOCK // 4, 4)
-    code_bytes = (codes << torch.tensor([0, 2, 4, 6])).sum(dim=2).to(torch.uint8)
-    return torch.cat([scales.half().view(torch.uint8), code_bytes], dim=1)
+# Where llama.cpp's name is not transformers'.
+ARCHITECTURES = {
+    "mistral": "llama",
+    "qwen3_vl": "qwen3vl",
+    "qwen3_5_text": "qwen35",
+    "gemma3_text": "gemma3",
+    "gemma4_text": "gemma4",
+    "gemma4_unified_text": "gemma4",
+}
 
 
 def tile_value_heads(config: Any, name: str, tensor: torch.Tensor) -> torch.Tensor:
@@ -43,8 +33,15 @@ def tile_value_heads(config: Any, name: str, tensor: torch.Tensor) -> torch.Tens
     return tensor.index_select(axis, torch.cat([order[:start], grouped.transpose(0, 1).flatten()]))
 
 
+def reorder(config: Any, name: str, tensor: torch.Tensor) -> torch.Tensor:
+    if config.model_type in ("llama", "mistral") and ("q_proj" in name or "k_proj" in name):
+        halves = tensor.reshape(-1, 2, config.head_dim // 2, tensor.shape[1])
+        return halves.transpose(1, 2).reshape(tensor.shape)  # RoPE turns neighbours together
+    return tile_value_heads(config, name, tensor)
+
+
 def convert(config: Any, name: str, tensor: torch.Tensor) -> torch.Tensor:
-    tensor = tile_value_heads(config, name, tensor.float())
+    tensor = reorder(config, name, tensor.float())
     if name.endswith("A_log"):
         return -tensor.exp()
     if "conv1d" in name:
@@ -52,25 +49,61 @@ def convert(config: Any, name: str, tensor: torch.Tensor) -> torch.Tensor:
     return tensor + 1 if is_stored_less_one(config.model_type, name) else tensor
 
 
+def write_rope(writer: gguf.GGUFWriter, model: PreTrainedModel, head_dim: int) -> None:
+    config = model.config
+    rope = config.rope_parameters.get("full_attention", config.rope_parameters)
+    kind, turning = rope["rope_type"], int(head_dim * rope.get("partial_rotary_factor", 1))
+    writer.add_rope_freq_base(rope["rope_theta"])
+    writer.add_rope_dimension_count(head_dim if kind == "proportional" else turning)
+    if kind in ("linear", "yarn"):
+        writer.add_rope_scaling_type(gguf.RopeScalingType(kind))
+        writer.add_rope_scaling_factor(rope["factor"])
+    if kind in ("yarn", "longrope"):
+        writer.add_rope_scaling_orig_ctx_len(rope["original_max_position_embeddings"])
+    factors = {}
+    if kind == "longrope":
+        writer.add_rope_scaling_attn_factors(model.model.rotary_emb.attention_scaling)
+        factors = {f"rope_factors_{span}": rope[f"{span}_factor"] for span in ("short", "long")}
+    elif kind == "llama3":
+        unscaled = rope["rope_theta"] ** (-torch.arange(0, head_dim, 2) / head_dim)
+        factors["rope_freqs"] = (unscaled / model.model.rotary_emb.inv_freq).tolist()
+    elif kind == "proportional":
+        factors["rope_freqs"] = [1.0] * (turning // 2) + [1e30] * ((head_dim - turning) // 2)
+    for name, values in factors.items():
+        writer.add_tensor(f"{name}.weight", torch.tensor(values).numpy())
+
+
+def write_attention(writer: gguf.GGUFWriter, model: PreTrainedModel) -> None:
+    config = model.config
+    gemma4 = writer.arch == "gemma4"  # whose layers differ, and whose last one is global
+    layers = list(config.per_layer_config) if gemma4 else [config]
+    writer.add_head_count(config.num_attention_heads)
+    kv_heads = [layer.num_key_value_heads for layer in layers]
+    writer.add_head_count_kv(kv_heads if gemma4 else kv_heads[0])
+    writer.add_key_length(layers[-1].head_dim)
+    writer.add_value_length(layers[-1].head_dim)
+    write_rope(writer, model, layers[-1].head_dim)
+    if getattr(config, "sliding_window", None):
+        writer.add_sliding_window(config.sliding_window)
+    if "sliding_attention" in config.rope_parameters:
+        writer.add_rope_freq_base_swa(config.rope_parameters["sliding_attention"]["rope_theta"])
+    if gemma4:
+        writer.add_sliding_window_pattern([kind != "full_attention" for kind in config.layer_types])
+        writer.add_key_length_swa(layers[0].head_dim)
+        writer.add_value_length_swa(layers[0].head_dim)
+        writer.add_rope_dimension_count_swa(layers[0].head_dim)
+
+
 def write_settings(writer: gguf.GGUFWriter, config: Any) -> None:
-    rope = config.rope_parameters
     writer.add_block_count(config.num_hidden_layers)
     writer.add_context_length(config.max_position_embeddings)
     writer.add_embedding_length(config.hidden_size)
     writer.add_feed_forward_length(config.intermediate_size)
-    writer.add_head_count(config.num_attention_heads)
-    writer.add_head_count_kv(config.num_key_value_heads)
-    writer.add_key_length(config.head_dim)
-    writer.add_value_length(config.head_dim)
     writer.add_layer_norm_rms_eps(config.rms_norm_eps)
     writer.add_token_list([str(token) for token in range(config.vocab_size)])
-    writer.add_rope_freq_base(rope["rope_theta"])
-    if rope["rope_type"] == "yarn":
-        writer.add_rope_scaling_type(gguf.RopeScalingType.YARN)
-        writer.add_rope_scaling_factor(rope["factor"])
-        writer.add_rope_scaling_orig_ctx_len(rope["original_max_position_embeddings"])
+    if getattr(config, "final_logit_softcapping", None):
+        writer.add_final_logit_softcapping(config.final_logit_softcapping)
     if config.model_type == "qwen3_5_text":
-        writer.add_rope_dimension_count(int(config.head_dim * rope["partial_rotary_factor"]))
         writer.add_rope_dimension_sections([11, 11, 10, 0])
         writer.add_ssm_conv_kernel(config.linear_conv_kernel_dim)
         writer.add_ssm_state_size(config.linear_key_head_dim)
@@ -79,29 +112,38 @@ def write_settings(writer: gguf.GGUFWriter, config: Any) -> None:
         writer.add_ssm_inner_size(config.linear_num_value_heads * config.linear_value_head_dim)
 
 
-def write_gguf(model: PreTrainedModel, path: Path, ternary_type: int) -> None:
+def encoding_of(name: str, mix: str) -> str:
+    if "in_proj_a" in name:  # one model may mix encodings
+        return "F16"
+    if mix != "Q4_K_M":
+        return mix
+    return (
+        "Q6_K" if any(key in name for key in ("lm_head", "1.self_attn.v", "1.mlp.down")) else "Q4_K"
+    )
+
+
+def write_gguf(model: PreTrainedModel, path: Path, case: Case) -> None:
     """Writes the file, and leaves `model` holding the same weights, dequantized."""
     config = model.config
-    hybrid = config.model_type == "qwen3_5_text"
-    architecture = gguf.MODEL_ARCH.QWEN35 if hybrid else gguf.MODEL_ARCH.QWEN3
+    model_type = case.multimodal or case.model_type
+    writer = gguf.GGUFWriter(path, ARCHITECTURES.get(model_type, model_type))
+    architecture = next(key for key, name in gguf.MODEL_ARCH_NAMES.items() if name == writer.arch)
     names = gguf.get_tensor_name_map(architecture, config.num_hidden_layers)
-    writer = gguf.GGUFWriter(path, gguf.MODEL_ARCH_NAMES[architecture])
     write_settings(writer, config)
+    write_attention(writer, model)
     for name, tensor in model.state_dict().items():
-        stored_name = names.get_name(
-            name.replace("dt_bias", "dt_proj.bias"), try_suffixes=(".weight", ".bias")
-        )
+        if name == "lm_head.weight" and config.tie_word_embeddings:
+            continue
+        known_as = name.replace("dt_bias", "dt_proj.bias").replace("_scalar", "_scalar.weight")
+        stored_name = names.get_name(known_as, try_suffixes=(".weight", ".bias"))
         assert stored_name, name
+        stored = convert(config, name, tensor)
         if tensor.ndim != 2:
-            writer.add_tensor(stored_name, convert(config, name, tensor).numpy())
-        elif "in_proj_a" in name:  # one model may mix encodings
-            writer.add_tensor(stored_name, convert(config, name, tensor).half().numpy())
-        else:
-            tensor.copy_(make_ternary(tensor))
-            # The writer knows no PQ2_0, but takes the shape on trust for signed bytes.
-            blocks = pack(convert(config, name, tensor)).view(torch.int8).numpy()
-            raw_type: Any = ternary_type
-            writer.add_tensor(stored_name, blocks, tuple(tensor.shape), raw_type)
+            writer.add_tensor(stored_name, stored.numpy())
+            continue
+        values = add_matrix(writer, stored_name, stored, encoding_of(name, case.encoding))
+        places = reorder(config, name, torch.arange(tensor.numel()).reshape(tensor.shape))
+        tensor.view(-1)[places] = values.to(tensor.dtype)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()

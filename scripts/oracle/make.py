@@ -2,7 +2,7 @@
 """Writes the oracle's tiny random models into a folder, for check.py to read here or elsewhere.
 
 Each case is FOLDER/CASE/reference, which transformers reads. abba reads the same folder, or the
-quantized twin beside it: FOLDER/CASE/twin.gguf or FOLDER/CASE/twin-mlx.
+quantized twin beside it: FOLDER/CASE/twin.gguf, twin-fp8 or twin-mlx.
 """
 
 import argparse
@@ -10,36 +10,42 @@ from pathlib import Path
 
 import transformers
 from cases import CASES, Case, random_model
-from gguf_twin import OLD_PQ2_0, PQ2_0, write_gguf
-from mlx_twin import write_mlx
+from fp8_twin import write_fp8
 from transformers import AutoConfig, AutoModelForImageTextToText, PreTrainedModel
 
 
-def with_vision(text: PreTrainedModel) -> PreTrainedModel:
-    vision = {
-        "depth": 1,
-        "hidden_size": 8,
-        "intermediate_size": 8,
-        "num_heads": 1,
-        "out_hidden_size": text.config.hidden_size,
-        "num_position_embeddings": 4,
-    }
-    config = AutoConfig.for_model("qwen3_5", text_config=text.config, vision_config=vision)
+def with_vision(text: PreTrainedModel, model_type: str) -> PreTrainedModel:
+    vision = {"hidden_size": 8, "intermediate_size": 8}
+    if model_type == "gemma3":
+        vision |= {"num_hidden_layers": 1, "num_attention_heads": 1, "image_size": 256}
+    else:
+        vision |= {"depth": 1, "num_heads": 1, "num_position_embeddings": 4}
+        vision["out_hidden_size"] = text.config.hidden_size
+    settings = text.config.to_dict()
+    del settings["model_type"]
+    config = AutoConfig.for_model(model_type, text_config=settings, vision_config=vision)
     model: PreTrainedModel = AutoModelForImageTextToText.from_config(config, dtype=text.dtype)
-    model.set_decoder(text.get_decoder())
-    model.set_output_embeddings(text.get_output_embeddings())
+    model.get_decoder().load_state_dict(text.get_decoder().state_dict())
+    model.get_output_embeddings().load_state_dict(text.get_output_embeddings().state_dict())
     return model
 
 
 def write_case(case: Case, folder: Path) -> None:
+    """Imports `gguf` and `mlx` only for the cases that need them."""
     folder.mkdir(parents=True, exist_ok=True)
     model = random_model(case)
-    if case.form in ("gguf", "old-gguf"):
-        write_gguf(model, folder / "twin.gguf", PQ2_0 if case.form == "gguf" else OLD_PQ2_0)
+    if case.form == "gguf":
+        from gguf_twin import write_gguf
+
+        write_gguf(model, folder / "twin.gguf", case)
     elif case.form == "mlx":
+        from mlx_twin import write_mlx
+
         write_mlx(model, folder / "twin-mlx")
-    elif case.form == "multimodal":
-        model = with_vision(model)
+    elif case.form == "fp8":
+        write_fp8(model, folder / "twin-fp8")
+    if case.multimodal:
+        model = with_vision(model, case.multimodal)
     shard_size = "100KB" if case.form == "sharded" else "1GB"
     model.save_pretrained(folder / "reference", max_shard_size=shard_size)
 

@@ -29,7 +29,8 @@ def write_mlx(model: PreTrainedModel, folder: Path) -> None:
     for name, tensor in model.float().state_dict().items():
         if name == "lm_head.weight" and config.tie_word_embeddings:
             continue
-        offset = 1 if is_stored_less_one(config.model_type, name) else 0
+        # mlx-lm adds the 1 to Qwen3.5's norms, and leaves Gemma 3's as they are.
+        offset = int("qwen" in config.model_type and is_stored_less_one(config.model_type, name))
         array = mx.array(tensor.numpy() + offset).astype(dtype)
         if tensor.ndim == 2:
             array, scales, biases = mx.quantize(array, GROUP_SIZE, BITS)
