@@ -8,9 +8,10 @@ namespace {
 
 ExitStatus run_bench(const Arguments& arguments) {
   std::vector<std::string> command{sibling_program("abba-bench")};
+  const std::string model = model_of(arguments);
   for (const std::string key : {"device", "model", "batch", "context", "launch"}) {
     if (!arguments.given.contains(key)) continue;
-    const Json& value = arguments.given[key];
+    const Json value = key == "model" ? Json(model) : arguments.given[key];
     command.insert(command.end(),
                    {"--" + key, value.is_string() ? value.get<std::string>() : value.dump()});
   }
@@ -45,7 +46,7 @@ Command bench_command() {
   return {"bench",
           "Time kernels alone, and record it; takes Google Benchmark's --benchmark_* flags",
           "abba bench --model bonsai-27b --benchmark_filter=ffn_down",
-          own + device_options() + store_options(),
+          own + weights_option() + device_options() + store_options(),
           run_bench,
           "--benchmark_"};
 }

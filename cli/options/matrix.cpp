@@ -41,7 +41,7 @@ Options matrix_options() {
     option.arity = Option::Arity::kRepeated;
     if (!takes_lists(option)) continue;
     std::ranges::replace(option.placeholder, '|', ',');
-    if (option.placeholder == "N") option.placeholder = "N,...";
+    if (option.placeholder.find(',') == std::string::npos) option.placeholder += ",...";
   }
   return options;
 }
@@ -67,6 +67,11 @@ std::vector<Arguments> matrix_points(const Arguments& arguments) {
   const bool any_seeded = std::ranges::any_of(
       points, [](const Arguments& point) { return point.text("sampling") == "seeded"; });
   for (Arguments& point : points) {
+    // Runs are resumed, and tables checked, by the model in their settings.
+    if (!point.values["weights"].is_null())
+      point.given["model"] = point.values["model"] = model_of(point);
+    point.values.erase("weights");
+    point.given.erase("weights");
     // It is for the seeded cells.
     if (any_seeded && point.text("sampling") != "seeded") point.given.erase("temperature");
   }

@@ -25,15 +25,22 @@ Options worker_options() {
                  {"--verbose", Type::kFlag, "", "Show the worker's log"}};
 }
 
+Options weights_option() {
+  return {{"--weights", Type::kText, "ENCODING",
+           "For a preset or a config.json: q4_k_m, q8_0, fp8, bf16 or any other"}};
+}
+
 Options cell_options() {
-  return {{"--model", Type::kText, "NAME_OR_PATH",
-           "A preset, a config.json or a checkpoint; by default one that suits the device"},
-          {"--phase", Type::kText, "decode|prefill", "What is timed", "decode"},
-          {"--batch", Type::kCount, "N", "Sequences at once", "1", 1},
-          {"--context", Type::kCount, "N", "Tokens of context", "512"},
-          {"--sampling", Type::kText, "greedy|seeded", "How tokens are picked", "greedy"},
-          {"--temperature", Type::kNumber, "T", "For seeded sampling", "1"},
-          {"--seed", Type::kCount, "N", "Seeds the sampling and the search", "0"}};
+  const Options model = {{"--model", Type::kText, "NAME_OR_PATH",
+                          "A preset, config.json, checkpoint, GGUF file or hub name; by default "
+                          "one that suits the device"}};
+  return model + weights_option() +
+         Options{{"--phase", Type::kText, "decode|prefill", "What is timed", "decode"},
+                 {"--batch", Type::kCount, "N", "Sequences at once", "1", 1},
+                 {"--context", Type::kCount, "N", "Tokens of context", "512"},
+                 {"--sampling", Type::kText, "greedy|seeded", "How tokens are picked", "greedy"},
+                 {"--temperature", Type::kNumber, "T", "For seeded sampling", "1"},
+                 {"--seed", Type::kCount, "N", "Seeds the sampling and the search", "0"}};
 }
 
 Options worker_option() {
@@ -70,8 +77,15 @@ results::Database open_database(const Arguments& arguments, results::Database::A
   return database;
 }
 
+std::string model_of(const Arguments& arguments) {
+  std::string model = arguments.text("model");
+  if (arguments.values.value("weights", Json()).is_null()) return model;
+  if (model.empty()) throw std::invalid_argument("--weights needs --model");
+  return model + ":" + arguments.text("weights");
+}
+
 sdk::Cell cell_of(const Arguments& arguments) {
-  sdk::Cell cell{arguments.text("model"), arguments.text("phase"), arguments.get<int64_t>("batch"),
+  sdk::Cell cell{model_of(arguments), arguments.text("phase"), arguments.get<int64_t>("batch"),
                  arguments.get<int64_t>("context"), arguments.text("sampling")};
   if (cell.sampling == "seeded") {
     cell.temperature = arguments.get<double>("temperature");

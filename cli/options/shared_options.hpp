@@ -11,13 +11,16 @@ namespace abba::cli {
 Options store_options();   // --db, --json
 Options device_options();  // --device
 Options worker_options();  // Those, the time limits and --verbose.
-Options cell_options();    // --model, --phase, --batch, --context and the sampling.
-Options worker_option();   // --worker
+Options weights_option();
+Options cell_options();   // --model, --phase, --batch, --context and the sampling.
+Options worker_option();  // --worker
 Options measuring_options(const std::string& default_threshold);  // --budget, --threshold
 Options undecided_option();
 Options bits_option();
 
 results::Database open_database(const Arguments& arguments, results::Database::Access access);
+// --model, with any --weights after a colon, which is how the decoder takes them.
+std::string model_of(const Arguments& arguments);
 sdk::Cell cell_of(const Arguments& arguments);
 // The shell command under `key`, or without one the built-in worker.
 tuner::WorkerSource worker_of(const Arguments& arguments, const char* key = "worker");

@@ -14,6 +14,24 @@ constexpr int kFewestColumns = 16;
 
 }  // namespace
 
+namespace {
+
+int ring_pages_of(const AttentionShape& shape, int limit, int pass) {
+  const int pages = ceil_div(limit, kPageSlots);
+  if (shape.window == 0 || shape.window >= limit) return pages;
+  // A pass writes all its tokens before its first one has read its window.
+  return std::min(pages, ceil_div(shape.window + pass, kPageSlots) + 1);
+}
+
+}  // namespace
+
+int64_t PagedCache::bytes(const AttentionShape& shape, int layers, int sequences, int limit) {
+  const Pool pool{.layers = layers, .kv_heads = shape.kv_heads, .head_dim = shape.head_dim};
+  return checked_product(
+      {sequences, ring_pages_of(shape, limit, 1), pool.page_elements(), sizeof(uint16_t)},
+      "the KV cache");
+}
+
 PagedCache::PagedCache(Device& device, const AttentionShape& shape, int layers, int sequences,
                        int limit, int pass)
     : device_(device),
@@ -21,12 +39,8 @@ PagedCache::PagedCache(Device& device, const AttentionShape& shape, int layers, 
       sequences_(sequences),
       columns_(std::max(sequences, kFewestColumns)),
       page_count_(ceil_div(limit, kPageSlots)),
-      ring_pages_(page_count_),
+      ring_pages_(ring_pages_of(shape, limit, pass)),
       pool_{.layers = layers, .kv_heads = shape.kv_heads, .head_dim = shape.head_dim} {
-  if (shape.window > 0 && shape.window < limit) {
-    // A pass writes all its tokens before its first one has read its window.
-    ring_pages_ = std::min(page_count_, ceil_div(shape.window + pass, kPageSlots) + 1);
-  }
   const int pages = 1 + sequences * ring_pages_;  // page 0 is the sink
   const auto data = arena_.allocate<uint16_t>({pages, pool_.page_elements()}, "the KV cache");
   pool_.data = data.data();

@@ -19,6 +19,9 @@ class PagedCache {
   PagedCache(Device& device, const AttentionShape& shape, int layers, int sequences, int limit,
              int pass);
 
+  // What the keys and values of such a cache take.
+  static int64_t bytes(const AttentionShape& shape, int layers, int sequences, int limit);
+
   // Gives every sequence `length` seeded tokens, which depend on neither the batch nor the limit.
   void seed(int length);
 

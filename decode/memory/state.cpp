@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "decode/memory/weights.hpp"
 #include "kernels/attention/attention.hpp"
 #include "kernels/delta_net/delta_net.hpp"
 #include "kernels/experts/experts.hpp"
@@ -135,6 +136,18 @@ void State::rewind_to_context() {
 void State::rewind_to_start() {
   caches_seeded_ = false;
   device_.clear(recurrent_.data(), static_cast<int64_t>(recurrent_.size_bytes()));
+}
+
+void require_room_for(const Device& device, const Model& model, const Cell& cell) {
+  int64_t cache = 0;
+  for (const auto& [mixer, shape] : {std::pair(Mixer::attention, &model.attention),
+                                     {Mixer::local_attention, &model.local_attention}}) {
+    const auto layers = static_cast<int>(std::ranges::count(model.layers, mixer, &Layer::mixer));
+    cache += PagedCache::bytes(*shape, layers, cell.batch, cell.context);
+  }
+  require_room(device, weight_bytes(model) + cache,
+               fmt::format("the weights of {} and {:.2f} GB of KV cache", model.name,
+                           static_cast<double>(cache) / 1e9));
 }
 
 int32_t seeded_token(const Model& model, int sequence, int position) {

@@ -78,4 +78,8 @@ class State {
 // The fixed token that stands at a place in a seeded prompt.
 int32_t seeded_token(const Model& model, int sequence, int position);
 
+// Before anything is allocated: throws OutOfMemory, with what is needed, unless the weights and the
+// cell's KV cache fit.
+void require_room_for(const Device& device, const Model& model, const Cell& cell);
+
 }  // namespace abba::decode

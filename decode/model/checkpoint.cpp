@@ -91,6 +91,10 @@ class CheckpointSource final : public WeightSource {
   std::vector<Weights> experts(Part part, int layer, int count, int rows, int cols) override {
     const std::string all = name(part, layer);
     if (tensors_.has(all)) {
+      if (tensors_.has(all + "_scale_inv")) {  // or a block would lie across two experts
+        require_multiple(rows, describe(Encoding::fp8_e4m3).block_weights,
+                         "the height of tensor " + quote(all));
+      }
       tensors_.stack(all, count, all + ".weight");
       tensors_.stack(all + "_scale_inv", count, all + ".weight_scale_inv");
       return unstacked(take_module(all, count * rows, cols), count);
@@ -117,6 +121,9 @@ class CheckpointSource final : public WeightSource {
     }
     return values;
   }
+
+  // The memory of weights that are not in the files as they are.
+  [[nodiscard]] const std::vector<std::shared_ptr<const void>>& planes() const { return planes_; }
 
   // What lies outside the text model (vision, audio, draft heads) plays no part in a decode.
   void add_unused(Unsupported& unsupported) const {
@@ -157,6 +164,7 @@ class CheckpointSource final : public WeightSource {
 
   Weights take_module(const std::string& module, int rows, int cols) {
     if (tensors_.has(module + ".scales")) return take_affine(module, rows, cols);
+    if (tensors_.has(module + ".weight_scale_inv")) return take_fp8(module, rows, cols);
     return tensors_.take_matrix(module + ".weight", rows, cols);
   }
 
@@ -180,12 +188,37 @@ class CheckpointSource final : public WeightSource {
                        .biases = biases.bytes.data()}};
   }
 
+  // The file has a scale for each square block. Kernels take one for each row of it.
+  Weights take_fp8(const std::string& module, int rows, int cols) {
+    const int block = describe(Encoding::fp8_e4m3).block_weights;
+    require_multiple(cols, block, "the width of tensor " + quote(module));
+    const Tensor& codes = tensors_.take(module + ".weight", {rows, cols});
+    if (codes.type != "F8_E4M3") {
+      refuse_tensor(module,
+                    "has block scales, but its type is " + quote(codes.type) + ", not F8_E4M3");
+    }
+    const int64_t across = cols / block;
+    const std::vector<float> scales =
+        tensors_.take_floats(module + ".weight_scale_inv", {ceil_div(rows, block), across});
+    const auto plane = std::make_shared<std::vector<float>>(rows * across);
+    for (int row = 0; row < rows; ++row) {
+      std::copy_n(&scales[row / block * across], across, &(*plane)[row * across]);
+    }
+    planes_.push_back(plane);
+    return {.matrix = {.encoding = Encoding::fp8_e4m3,
+                       .rows = rows,
+                       .cols = cols,
+                       .data = codes.bytes.data(),
+                       .scales = reinterpret_cast<const std::byte*>(plane->data())}};
+  }
+
   const Config& config_;
   const ArchitectureRules& rules_ = rules_of(config_.outline.architecture);
   TensorTable tensors_;
   std::string prefix_;
   std::string head_;
   bool from_mlx_;
+  std::vector<std::shared_ptr<const void>> planes_;
 };
 
 }  // namespace
@@ -204,6 +237,7 @@ Model load_checkpoint(const fs::path& folder) {
   }
   CheckpointSource source(config, std::move(tensors));
   Model model = assemble(config.outline, source);
+  model.mappings.insert(model.mappings.end(), source.planes().begin(), source.planes().end());
   Unsupported unsupported;
   unsupported.refuse_after([&] { source.add_unused(unsupported); });
   return model;

@@ -52,7 +52,7 @@ Encoding read_dtype(const Settings& config, Encoding fallback) {
 void require_affine4(const Settings& scheme) {
   if (scheme.has("quant_method")) {
     return scheme.decline("quant_method", "is " + quote(scheme.text("quant_method")) +
-                                              "; abba supports MLX 4-bit only");
+                                              "; abba supports fp8 and MLX 4-bit");
   }
   if (const std::string mode = scheme.text("mode", "affine"); mode != "affine") {
     scheme.decline("mode", "is " + quote(mode) + "; abba supports affine only");
@@ -64,11 +64,30 @@ void require_affine4(const Settings& scheme) {
   }
 }
 
+void require_block_fp8(const Settings& scheme) {
+  constexpr int kBlock = 128;
+  constexpr std::string_view kSize = "weight_block_size";
+  const Settings filled = scheme.with_defaults(R"({"weight_block_size": [128, 128]})");
+  if (!filled.has(kSize) || filled.sizes(kSize) != std::vector<int64_t>{kBlock, kBlock}) {
+    scheme.decline(kSize, "is not [128, 128], the only blocks that abba supports");
+  }
+  for (const auto& [key, supported] :
+       {std::pair("fmt", "e4m3"), {"activation_scheme", "dynamic"}}) {
+    if (const std::string value = scheme.text(key, supported); value != supported) {
+      scheme.decline(key, "is " + quote(value) + "; abba supports " + supported + " only");
+    }
+  }
+}
+
 Encoding read_encoding(const Settings& file, const Settings& config) {
   const Encoding dtype = read_dtype(file, read_dtype(config, Encoding::bf16));
   const std::string_view key = file.has("quantization") ? "quantization" : "quantization_config";
   if (!file.has(key)) return dtype;
   const Settings scheme = file.section(key);
+  if (scheme.text("quant_method", "") == "fp8") {
+    require_block_fp8(scheme);
+    return Encoding::fp8_e4m3;
+  }
   require_affine4(scheme);
   for (const std::string& module : scheme.keys()) {
     if (scheme.has_section(module)) require_affine4(scheme.section(module));
@@ -83,6 +102,7 @@ void read_into(Config& result, const Settings& file) {
       (file.has("text_config") ? file.section("text_config") : file).with_defaults(rules.defaults);
   decline_other_features(config, rules);
   result.encoding = read_encoding(file, config);
+  if (result.encoding == Encoding::fp8_e4m3) result.mix = mix_named("fp8");
   if (known == nullptr) return;
   Model& model = result.outline;
   model.architecture = rules.architecture;

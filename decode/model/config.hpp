@@ -6,6 +6,7 @@
 
 #include "decode/model/model.hpp"
 #include "decode/model/settings.hpp"
+#include "decode/model/weight_mix.hpp"
 
 namespace abba::decode {
 
@@ -13,6 +14,7 @@ struct Config {
   Model outline;  // without weights
   bool tied = false;
   Encoding encoding = Encoding::bf16;  // of the matrices, where no checkpoint says otherwise
+  std::optional<WeightMix> mix;        // in place of that one encoding
 };
 
 Config read_config(const Settings& file);

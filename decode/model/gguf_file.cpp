@@ -134,22 +134,23 @@ std::string type_name(uint32_t type) {
       {17, "IQ2_XS"}, {18, "IQ3_XXS"}, {19, "IQ1_S"}, {20, "IQ4_NL"}, {21, "IQ3_S"},
       {22, "IQ2_S"},  {23, "IQ4_XS"},  {28, "F64"},   {29, "IQ1_M"},  {30, "BF16"},
       {34, "TQ1_0"},  {35, "TQ2_0"},   {39, "MXFP4"}, {40, "NVFP4"},  {41, "Q1_0"},
-      {42, "Q2_0"},  {142, "PQ2_0"}};
+      {42, "Q2_0"},   {142, "PQ2_0"}};
   const auto found = kNames.find(type);
   return found == kNames.end() ? std::to_string(type) : std::string(found->second);
 }
 
-// `room` runs to the next tensor or to the end of the file: the format stores no sizes.
-Tensor place(const Entry& entry, std::span<const std::byte> room, bool last, int64_t alignment) {
+bool cannot_be_pq2_0(const Entry& entry, int64_t room, int64_t alignment) {
+  const int64_t blocks = element_count(entry.name, entry.shape) / kTernaryWeights;
+  return entry.shape.back() % kTernaryWeights != 0 ||
+         room > round_up(blocks * kTernaryBytes, alignment);
+}
+
+Tensor place(const Entry& entry, std::span<const std::byte> room, bool last, Encoding shared_type) {
   const int64_t count = element_count(entry.name, entry.shape);
   Tensor tensor{
       .type = type_name(entry.type), .encoding = encoding_of(entry.type), .shape = entry.shape};
   if (!tensor.encoding) return tensor;
-  if (entry.type == kSharedTernaryType &&
-      (entry.shape.back() % kTernaryWeights != 0 ||
-       std::ssize(room) > round_up(count / kTernaryWeights * kTernaryBytes, alignment))) {
-    tensor.encoding = Encoding::q2_0;
-  }
+  if (entry.type == kSharedTernaryType) tensor.encoding = shared_type;
   const Descriptor& block = describe(*tensor.encoding);
   const int64_t size = count / block.block_weights * block.block_bytes;
   require_multiple(entry.shape.back(), block.block_weights,
@@ -172,13 +173,22 @@ TensorTable place_all(std::vector<Entry> entries, std::span<const std::byte> dat
       refuse("the file", "is truncated before tensor " + quote(entry.name));
     }
   }
+  // Up to the next tensor or the end of the file: the format stores no sizes.
+  const auto room_of = [&](size_t i) {
+    const int64_t end = i + 1 == entries.size() ? std::ssize(data) : entries[i + 1].offset;
+    return data.subspan(entries[i].offset, end - entries[i].offset);
+  };
+  // Padding can hide the difference in a small tensor, so any one decides for the file.
+  Encoding shared_type = Encoding::pq2_0;
+  for (size_t i = 0; i < entries.size(); ++i) {
+    if (entries[i].type == kSharedTernaryType &&
+        cannot_be_pq2_0(entries[i], std::ssize(room_of(i)), alignment)) {
+      shared_type = Encoding::q2_0;
+    }
+  }
   TensorTable table;
   for (size_t i = 0; i < entries.size(); ++i) {
-    const Entry& entry = entries[i];
-    const bool last = i + 1 == entries.size();
-    const int64_t end = last ? std::ssize(data) : entries[i + 1].offset;
-    table.add(entry.name,
-              place(entry, data.subspan(entry.offset, end - entry.offset), last, alignment));
+    table.add(entries[i].name, place(entries[i], room_of(i), i + 1 == entries.size(), shared_type));
   }
   return table;
 }

@@ -38,6 +38,16 @@ fs::path hub_cache() {
   return {};
 }
 
+// By its name. A vision encoder is published beside its model, as mmproj-F16.gguf or the like.
+bool holds_text_model(const fs::path& gguf, std::string_view weights) {
+  std::string stem = fs::path(unsplit_name(gguf)).stem();
+  std::ranges::transform(stem, stem.begin(), [](unsigned char letter) {
+    return static_cast<char>(letter == '.' ? '-' : std::tolower(letter));
+  });
+  return stem.find("mmproj") == std::string::npos &&
+         (weights.empty() || ("-" + stem).ends_with(fmt::format("-{}", weights)));
+}
+
 fs::path main_snapshot(const fs::path& folder) {
   std::string revision;
   std::ifstream(folder / "refs/main") >> revision;
@@ -73,19 +83,24 @@ std::optional<std::string> hub_name_of(const fs::path& path) {
   return at == std::string::npos ? name : name.substr(0, at) + '/' + name.substr(at + 2);
 }
 
-fs::path main_model_in(const fs::path& folder) {
+fs::path main_model_in(const fs::path& folder, std::string_view weights) {
   fs::path snapshot = main_snapshot(folder);
-  if (has_checkpoint(snapshot)) return snapshot;
+  if (weights.empty() && has_checkpoint(snapshot)) return snapshot;
   std::set<std::string> models;
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(snapshot)) {
-    if (entry.path().extension() != ".gguf") continue;
+    if (entry.path().extension() != ".gguf" || !holds_text_model(entry.path(), weights)) continue;
     models.insert(gguf_parts_of(entry.path()).front().lexically_relative(snapshot));
   }
   if (models.size() > 1) {
     refuse("the cache", fmt::format("has several GGUF models in {:?}; name one of {}",
                                     snapshot.string(), models));
   }
-  return snapshot / (models.empty() ? "config.json" : *models.begin());
+  if (!models.empty()) return snapshot / *models.begin();
+  require(
+      fs::exists(snapshot / "config.json"), "the cache",
+      fmt::format("has neither {} nor a config.json in {:?}",
+                  weights.empty() ? "weights" : "a GGUF file of these weights", snapshot.string()));
+  return snapshot / "config.json";
 }
 
 }  // namespace abba::decode

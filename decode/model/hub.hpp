@@ -18,7 +18,8 @@ std::optional<std::string> hub_name_of(const std::filesystem::path& path);
 bool is_hub_folder(const std::filesystem::path& path);
 
 // What to load from the main revision in a model's folder: the checkpoint, else its one GGUF model,
-// else its config.json.
-std::filesystem::path main_model_in(const std::filesystem::path& folder);
+// else its config.json. With `weights`: the GGUF model whose name ends in those, else config.json.
+std::filesystem::path main_model_in(const std::filesystem::path& folder,
+                                    std::string_view weights = {});
 
 }  // namespace abba::decode

@@ -13,6 +13,7 @@
 #include "decode/model/hub.hpp"
 #include "decode/model/presets.hpp"
 #include "decode/model/seeded.hpp"
+#include "kernels/common/require.hpp"
 
 namespace abba::decode {
 namespace {
@@ -42,10 +43,44 @@ fs::path in_full(const fs::path& path) {
   return full.has_filename() ? full : full.parent_path();
 }
 
-Model load_path(const fs::path& path) {
-  if (fs::is_directory(path)) return load_checkpoint(path);
-  if (strcasecmp(path.extension().c_str(), ".json") == 0) return seeded_model(read_config(path));
-  return load_gguf(path);
+// "NAME:WEIGHTS". A path may have a colon of its own.
+std::pair<std::string, std::string> split_weights(const std::string& text) {
+  const size_t colon = text.rfind(':');
+  if (colon == std::string::npos || text.find('/', colon) != std::string::npos ||
+      fs::exists(text)) {
+    return {text, ""};
+  }
+  std::string weights = text.substr(colon + 1);
+  require(!weights.empty(), "the name of the weights", "is empty");
+  std::ranges::transform(weights, weights.begin(), [](unsigned char letter) {
+    return static_cast<char>(std::tolower(letter));
+  });
+  return {text.substr(0, colon), weights};
+}
+
+Model load_seeded(Config config, const std::string& name, const std::string& weights) {
+  if (!weights.empty()) config.mix = mix_named(weights);
+  Model model = seeded_model(config);
+  model.name = weights.empty() ? name : name + ":" + weights;
+  return model;
+}
+
+Model load_named(const std::string& name, const std::string& weights) {
+  if (const std::optional<Config> preset = find_preset(name)) {
+    return load_seeded(*preset, name, weights);
+  }
+  fs::path path = locate(name);
+  const bool from_hub = is_hub_folder(in_full(path));
+  if (from_hub) path = main_model_in(in_full(path), weights);
+  const bool is_folder = fs::is_directory(path);
+  if (!is_folder && strcasecmp(path.extension().c_str(), ".json") == 0) {
+    return load_seeded(read_config(path), short_name(in_full(path)), weights);
+  }
+  require(weights.empty() || from_hub, "it",
+          "has weights of its own; only a preset or a config.json takes others");
+  Model model = is_folder ? load_checkpoint(path) : load_gguf(path);
+  model.name = short_name(in_full(path));
+  return model;
 }
 
 }  // namespace
@@ -55,16 +90,8 @@ Model load_model(const std::string& name_or_path) {
     return std::invalid_argument(fmt::format("model {}: {}", quote(name_or_path), cause));
   };
   try {
-    if (const std::optional<Config> preset = find_preset(name_or_path)) {
-      Model model = seeded_model(*preset);
-      model.name = name_or_path;
-      return model;
-    }
-    fs::path path = locate(name_or_path);
-    if (is_hub_folder(in_full(path))) path = main_model_in(in_full(path));
-    Model model = load_path(path);
-    model.name = short_name(in_full(path));
-    return model;
+    const auto [name, weights] = split_weights(name_or_path);
+    return load_named(name, weights);
   } catch (const std::invalid_argument& error) {
     throw failure(error.what());
   } catch (const fs::filesystem_error& error) {

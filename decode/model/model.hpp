@@ -109,6 +109,7 @@ struct Layer {
 
 struct Model {
   // The preset, the hub's name, the file or folder without its directories, or DIR/config.json.
+  // It ends in ":WEIGHTS" if seeded weights were asked for in another encoding.
   std::string name;
   Architecture architecture = Architecture::llama;
   bool seeded = false;  // real shapes, random weights
@@ -135,9 +136,10 @@ struct Model {
 };
 
 // A preset's name, a config.json (seeded weights), a checkpoint folder, a GGUF file, or the hub's
-// name for one of these in the local Hugging Face cache. The result
-// is consistent: every tensor has the shape that the dimensions imply. Anything else is a
-// std::invalid_argument of one line that names the cause.
+// name for one of these in the local Hugging Face cache. ":q4_k_m", or another mix or encoding,
+// after the name sets the type of seeded weights. The result is consistent: every tensor has the
+// shape that the dimensions imply. Anything else is a std::invalid_argument of one line that names
+// the cause.
 Model load_model(const std::string& name_or_path);
 
 std::vector<std::string> preset_names();

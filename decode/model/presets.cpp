@@ -23,6 +23,13 @@ constexpr std::string_view kGemma12b = R"({
   "num_attention_heads": 16, "num_key_value_heads": 8, "head_dim": 256, "sliding_window": 1024,
   "attention_k_eq_v": true, "num_global_key_value_heads": 1, "global_head_dim": 512})";
 
+constexpr std::string_view kLlama8b = R"({
+  "model_type": "llama", "num_hidden_layers": 32, "vocab_size": 128256, "rms_norm_eps": 1e-5,
+  "hidden_size": 4096, "intermediate_size": 14336,
+  "num_attention_heads": 32, "num_key_value_heads": 8, "rope_theta": 5e5,
+  "rope_scaling": {"rope_type": "llama3", "factor": 8, "low_freq_factor": 1, "high_freq_factor": 4,
+                   "original_max_position_embeddings": 8192}})";
+
 // The minis keep the real head dimensions and every kind of layer. Their feed-forward size is above
 // 2,048, so that a staging window of that width is a real choice.
 constexpr std::string_view kBonsaiMini = R"({
@@ -51,18 +58,21 @@ constexpr std::string_view kQwen30bA3b = R"({
 struct Preset {
   std::string_view name;
   std::string_view config;
-  Encoding encoding;
+  std::string_view weights;
 };
 
 constexpr auto kPresets = std::to_array<Preset>({
-    {"bonsai-27b", kBonsai27b, Encoding::pq2_0},
-    {"bonsai-8b", kBonsai8b, Encoding::pq2_0},
-    {"bonsai-mini", kBonsaiMini, Encoding::pq2_0},
-    {"gemma4-12b", kGemma12b, Encoding::bf16},
-    {"gemma4-12b-q4", kGemma12b, Encoding::affine4_bf16},
-    {"gemma4-mini", kGemmaMini, Encoding::bf16},
-    {"qwen3-30b-a3b-q4_k_m", kQwen30bA3b, Encoding::q4_k},
-    {"qwen3-moe-mini", kQwen3MoeMini, Encoding::q4_k},
+    {"bonsai-27b", kBonsai27b, "pq2_0"},
+    {"bonsai-8b", kBonsai8b, "pq2_0"},
+    {"bonsai-mini", kBonsaiMini, "pq2_0"},
+    {"gemma4-12b", kGemma12b, "bf16"},
+    {"gemma4-12b-q4", kGemma12b, "affine4_bf16"},
+    {"gemma4-mini", kGemmaMini, "bf16"},
+    {"llama-8b", kLlama8b, "bf16"},
+    {"llama-8b-q4_k_m", kLlama8b, "q4_k_m"},
+    {"qwen3-30b-a3b", kQwen30bA3b, "bf16"},
+    {"qwen3-30b-a3b-q4_k_m", kQwen30bA3b, "q4_k_m"},
+    {"qwen3-moe-mini", kQwen3MoeMini, "q4_k_m"},
 });
 
 }  // namespace
@@ -71,7 +81,7 @@ std::optional<Config> find_preset(std::string_view name) {
   const auto preset = std::ranges::find(kPresets, name, &Preset::name);
   if (preset == kPresets.end()) return std::nullopt;
   Config config = read_config(Settings::parse(preset->config, name));
-  config.encoding = preset->encoding;
+  config.mix = mix_named(preset->weights);
   return config;
 }
 

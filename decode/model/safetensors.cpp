@@ -35,8 +35,11 @@ std::optional<Encoding> encoding_of(std::string_view type) {
 
 void check_size(const std::string& name, const Tensor& tensor) {
   const int64_t count = element_count(name, tensor.shape);
-  if (!tensor.encoding && tensor.type != "U32") return;  // never read
-  const int64_t size = count * (tensor.encoding ? describe(*tensor.encoding).block_bytes : 4);
+  const bool is_fp8 = tensor.type == "F8_E4M3";
+  if (!tensor.encoding && tensor.type != "U32" && !is_fp8) return;  // never read
+  const int64_t size = count * (tensor.encoding ? describe(*tensor.encoding).block_bytes
+                                : is_fp8        ? 1
+                                                : 4);
   if (size == std::ssize(tensor.bytes)) return;
   refuse_tensor(name,
                 fmt::format("has {} bytes, but its shape needs {}", tensor.bytes.size(), size));

@@ -28,16 +28,16 @@ class SeededSource final : public WeightSource {
 
   [[nodiscard]] bool has_head() const override { return !config_.tied; }
 
-  Weights matrix(Part part, int /*layer*/, int rows, int cols) override {
-    require_multiple(cols, describe(config_.encoding).block_weights,
-                     "the width of a quantized matrix");
+  Weights matrix(Part part, int layer, int rows, int cols) override {
+    const Encoding encoding = matrix_encoding(part, layer, cols);
+    require_multiple(cols, describe(encoding).block_weights, "the width of a quantized matrix");
     float deviation = inverse_root(cols);
     if (part == Part::embedding && !rules_.scaled_embedding) deviation = 1;
     if (!rules_.post_norms) {  // which would set the size of a branch instead
       if (part == Part::attention_out || part == Part::delta_net_out) deviation *= mixer_gain_;
       if (part == Part::down || part == Part::expert_down) deviation *= ffn_gain_;
     }
-    return {.matrix = {.encoding = config_.encoding, .rows = rows, .cols = cols},
+    return {.matrix = {.encoding = encoding, .rows = rows, .cols = cols},
             .seed = random_(),
             .deviation = deviation};
   }
@@ -69,6 +69,13 @@ class SeededSource final : public WeightSource {
   }
 
  private:
+  [[nodiscard]] Encoding matrix_encoding(Part part, int layer, int cols) const {
+    if (!config_.mix) return config_.encoding;
+    if (part == Part::embedding && config_.tied) part = Part::head;
+    const auto layers = static_cast<int>(config_.outline.layers.size());
+    return encoding_in(*config_.mix, part, layer, layers, cols);
+  }
+
   // The standard fixes the engine's output, but not that of its distributions.
   std::vector<float> uniform(float low, float high, int size) {
     std::vector<float> values(size);

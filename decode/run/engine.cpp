@@ -19,6 +19,7 @@ Engine::Engine(Device& device, const std::string& model, const Cell& cell) {
   require_within(cell.batch, 1, kMaxBatch, "batch");
   require_within(cell.context, 1, kMaxContext, "context");
   loaded_.reset(new Loaded{device, load_model(model), cell});
+  require_room_for(device, loaded_->model, cell);
 }
 
 Engine::~Engine() = default;

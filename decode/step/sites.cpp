@@ -33,7 +33,8 @@ StepSite pass_site(const Cell& cell, const Capabilities& device) {
 }  // namespace
 
 std::string identity_of(const Model& model) {
-  if (std::ranges::count(preset_names(), model.name) > 0 && model.seeded) return model.name;
+  const std::string without_weights = model.name.substr(0, model.name.find(':'));
+  if (std::ranges::count(preset_names(), without_weights) > 0 && model.seeded) return model.name;
   uint64_t hash = static_cast<uint64_t>(model.architecture);
   for (const int64_t size : {int64_t{model.hidden}, int64_t{model.ffn}, int64_t{model.vocabulary},
                              std::ssize(model.layers), weight_bytes(model)}) {

@@ -125,7 +125,7 @@ class DecodeWorker final : public sdk::Worker {
       workload_.reset();
       loaded_.reset();
       Model model = load_model(requested.model.empty() ? preset_for(*device_) : requested.model);
-      require_room(*device_, weight_bytes(model), "the weights of " + model.name);
+      require_room_for(*device_, model, cell);
       loaded_ = std::make_shared<LoadedModel>(*device_, std::move(model));
       model_name_ = requested.model;
     }

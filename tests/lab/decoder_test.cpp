@@ -38,6 +38,18 @@ TEST_F(Decoder, ATunedTableDecodesWithTheDefaultsBits) {
   EXPECT_EQ(from_table["bits"], succeed("decode --steps 4")["bits"]);
 }
 
+TEST_F(Decoder, WeightsArePartOfTheModelsName) {
+  succeed("tune --weights q8_0,Q4_K_M --site translate --pin pool_write=split --threshold 20%");
+  ASSERT_EQ(abba("dispatch --allow-dirty --output table.json").status, 0);
+  const Json decoded = succeed("decode --steps 2 --weights q4_k_m --plan table.json");
+  EXPECT_EQ(decoded["model"], "bonsai-mini:q4_k_m");
+  EXPECT_EQ(decoded["plan"]["pool_write"], "split");
+  EXPECT_NE(decoded["bits"], succeed("decode --steps 2 --weights q8_0")["bits"]);
+  const Outcome check = abba("dispatch check table.json --device cpu");
+  EXPECT_EQ(check.status, 0) << check.out << check.err;
+  expect_refusal("decode --weights q8_0", "needs --model");
+}
+
 TEST_F(Decoder, EachSequenceDecodesAsItWouldAlone) {
   const Json both = succeed("decode --steps 3 --prompt-ids 1,2,3 --prompt-ids 9 --logits both.bin");
   const Json alone =

@@ -187,6 +187,32 @@ TEST_F(Checkpoint, ReadsMlxsAffineMatrices) {
   EXPECT_THAT(refusal(save_llama(tensors)), AllOf(HasSubstr("lm_head"), HasSubstr("F32")));
 }
 
+TEST_F(Checkpoint, GivesEachRowOfAnFp8BlockItsScale) {
+  FileTensors tensors = {{"model.embed_tokens.weight", ramp({10, 256})},
+                         {"model.norm.weight", ramp({256})},
+                         {"lm_head.weight", ramp({10, 256})}};
+  const std::string at = "model.layers.0.";
+  tensors[at + "input_layernorm.weight"] = tensors[at + "post_attention_layernorm.weight"] =
+      ramp({256});
+  tensors[at + "self_attn.qkv_proj.weight"] = ramp({128, 256});
+  tensors[at + "self_attn.o_proj.weight"] = ramp({256, 64});
+  tensors[at + "mlp.down_proj.weight"] = ramp({256, 100});
+  tensors[at + "mlp.gate_up_proj.weight"] = {
+      "F8_E4M3", {200, 256}, std::string(51200, '\x40')};  // 2
+  tensors[at + "mlp.gate_up_proj.weight_scale_inv"] = ramp({2, 2}, 1, Scalar::bf16);
+  const json config = tiny_config("phi3", {{"num_hidden_layers", 1},
+                                           {"hidden_size", 256},
+                                           {"intermediate_size", 100},
+                                           {"quantization_config", {{"quant_method", "fp8"}}}});
+  const Model model = load_model(save(config, tensors));
+  const Layer& layer = model.layers[0];
+  EXPECT_EQ(weight_at(layer.gate.matrix, 99, 128), 2 * 1.125);
+  EXPECT_EQ(weight_at(layer.up.matrix, 27, 127), 2 * 1);
+  EXPECT_EQ(weight_at(layer.up.matrix, 28, 255), 2 * 1.375);
+  tensors[at + "mlp.gate_up_proj.weight"].bytes.pop_back();
+  EXPECT_THAT(refusal(save(config, tensors)), HasSubstr("needs 51200"));
+}
+
 TEST_F(Checkpoint, NamesTheTensorThatDoesNotFit) {
   const std::vector<std::tuple<std::string, FileTensor, std::string>> cases = {
       {"model.layers.1.mlp.up_proj.weight", ramp({64, 128}), "[64, 128]"},

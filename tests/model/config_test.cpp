@@ -76,6 +76,25 @@ TEST_F(ConfigFile, SetsTheEncoding) {
   EXPECT_EQ(encoding(R"("torch_dtype": "float16")"), Encoding::f16);
   EXPECT_EQ(encoding(mlx), Encoding::affine4_bf16);
   EXPECT_EQ(encoding(mlx + R"(, "dtype": "float16")"), Encoding::affine4_f16);
+  const Model fp8 =
+      load("qwen3", R"("hidden_size": 128, "quantization_config": {"quant_method": "fp8"})");
+  EXPECT_EQ(fp8.layers[0].up.matrix.encoding, Encoding::fp8_e4m3);
+  EXPECT_EQ(fp8.head.matrix.encoding, Encoding::bf16);
+}
+
+TEST_F(ConfigFile, TakesOtherWeightsAndFallsBackByWidth) {
+  const std::string path = write("a:b/tiny.json", config("llama", R"("head_dim": 24,
+      "num_attention_heads": 2, "intermediate_size": 256)")
+                                                      .dump());
+  const Model model = load_model(path + ":q4_k_m");
+  EXPECT_EQ(model.name, "tiny.json:q4_k_m");
+  const Layer& last = model.layers[1];
+  EXPECT_THAT((std::vector{last.q.matrix.encoding, last.v.matrix.encoding, last.out.matrix.encoding,
+                           last.down.matrix.encoding, model.layers[0].down.matrix.encoding}),
+              testing::ElementsAre(Encoding::q5_0, Encoding::q8_0, Encoding::f16, Encoding::q6_k,
+                                   Encoding::q4_k));
+  EXPECT_EQ(refusal(path), "loaded");
+  EXPECT_THAT(refusal(folder() + ":q8_0"), HasSubstr("weights of its own"));
 }
 
 TEST_F(ConfigFile, FindsTheTextModelOfAMultimodalOne) {
@@ -185,6 +204,8 @@ TEST_F(ConfigFile, RefusesByNameWhatCannotBeDecoded) {
       {"gemma3_text", R"("use_bidirectional_attention": true)", "bidirectional"},
       {"phi3", R"("rope_scaling": {"type": "su", "short_factor": [1], "long_factor": [1]})",
        "LongRoPE"},
+      {"llama", R"("quantization_config": {"quant_method": "fp8", "weight_block_size": null})",
+       "weight_block_size"},
       {"llama", R"("attention_bias": true)", "attention_bias"},
       {"llama", R"("mlp_bias": true)", "mlp_bias"},
       {"llama", R"("hidden_act": "relu")", "relu"},

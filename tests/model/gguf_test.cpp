@@ -133,7 +133,8 @@ TEST_F(Gguf, ReadsQwen35AsTheConverterLeftIt) {
 }
 
 TEST_F(Gguf, TakesMatricesAndVectorsInEveryEncodingThatHasKernels) {
-  constexpr int kWidth = 256;  // whole blocks of any encoding
+  // Whole blocks of any encoding. Padding hides the size of Q2_0's in the vector alone.
+  constexpr int kWidth = 1280;
   for (const Descriptor& format : descriptors()) {
     if (format.gguf_type < 0) continue;
     SCOPED_TRACE(format.name);
@@ -214,9 +215,13 @@ TEST_F(Gguf, IsFoundInTheHubsCacheIfItIsAlone) {
   const std::string model = "models--me--tiny-GGUF/";
   write(model + "refs/main", "abc");
   write(model + "snapshots/abc/a.gguf", gguf_file(metadata, tensors));
+  write(model + "snapshots/abc/mmproj-F16.gguf", "");
   EXPECT_EQ(load_model(folder() + "/" + model).name, "a.gguf");
   write(model + "snapshots/abc/b.gguf", "");
   EXPECT_THAT(refusal(folder() + "/" + model), AllOf(HasSubstr("a.gguf"), HasSubstr("b.gguf")));
+  write(model + "snapshots/abc/c.Q4_K_M.gguf", gguf_file(metadata, tensors));
+  EXPECT_EQ(load_model(folder() + "/" + model + ":q4_k_m").name, "c.Q4_K_M.gguf");
+  EXPECT_THAT(refusal(folder() + "/" + model + ":q4_k"), HasSubstr("neither a GGUF file"));
 }
 
 TEST_F(Gguf, HonoursYarn) {

@@ -34,12 +34,15 @@ double billions_of_weights(const Model& model) {
 
 TEST(Presets, HaveTheirSizeAndEncodingAndASeedForEachMatrix) {
   const std::map<std::string, std::pair<double, Encoding>> expected = {
+      {"llama-8b", {8.03, Encoding::bf16}},
+      {"llama-8b-q4_k_m", {8.03, Encoding::q4_k}},
       {"bonsai-27b", {26.9, Encoding::pq2_0}},
       {"bonsai-8b", {8.19, Encoding::pq2_0}},
       {"bonsai-mini", {0.0242, Encoding::pq2_0}},
       {"gemma4-12b", {11.9, Encoding::bf16}},
       {"gemma4-12b-q4", {11.9, Encoding::affine4_bf16}},
       {"gemma4-mini", {0.0246, Encoding::bf16}},
+      {"qwen3-30b-a3b", {30.5, Encoding::bf16}},
       {"qwen3-30b-a3b-q4_k_m", {30.5, Encoding::q4_k}},
       {"qwen3-moe-mini", {0.0304, Encoding::q4_k}}};
   ASSERT_EQ(preset_names().size(), expected.size());
@@ -52,12 +55,51 @@ TEST(Presets, HaveTheirSizeAndEncodingAndASeedForEachMatrix) {
     EXPECT_NEAR(billions_of_weights(model) / billions, 1, 0.005);
     std::set<uint64_t> seeds;
     for (const Weights& weights : matrices(model)) {
-      EXPECT_EQ(weights.matrix.encoding, encoding);
+      const Encoding own = weights.matrix.encoding;
+      const bool mixed_in =
+          encoding == Encoding::q4_k && (own == Encoding::q6_k || own == Encoding::f32);
+      EXPECT_TRUE(own == encoding || mixed_in);
       EXPECT_EQ(weights.matrix.data, nullptr);
       EXPECT_GT(weights.deviation, 0x1p-14F);  // a normal fp16 scale
       EXPECT_TRUE(seeds.insert(weights.seed).second);
     }
   }
+}
+
+TEST(Presets, Q4KMHasSixBitsWhereLlamaCppHas) {
+  const Model model = load_model("llama-8b-q4_k_m");
+  std::vector<size_t> richer;
+  for (size_t i = 0; i < model.layers.size(); ++i) {
+    const Layer& layer = model.layers[i];
+    if (layer.v.matrix.encoding == Encoding::q6_k) richer.push_back(i);
+    EXPECT_EQ(layer.down.matrix.encoding, layer.v.matrix.encoding);
+    EXPECT_EQ(layer.k.matrix.encoding, Encoding::q4_k);
+  }
+  EXPECT_THAT(richer,
+              testing::ElementsAre(0, 1, 2, 3, 6, 9, 12, 15, 18, 21, 24, 27, 28, 29, 30, 31));
+  EXPECT_EQ(model.embedding.matrix.encoding, Encoding::q4_k);
+  EXPECT_EQ(model.head.matrix.encoding, Encoding::q6_k);
+  const Layer routed = load_model("qwen3-moe-mini").layers.back();
+  EXPECT_EQ(routed.experts.router.matrix.encoding, Encoding::f32);
+  EXPECT_EQ(routed.experts.up.back().matrix.encoding, Encoding::q4_k);
+  EXPECT_EQ(routed.experts.down.back().matrix.encoding, Encoding::q6_k);
+}
+
+TEST(Presets, TakeAnyEncodingAfterAColon) {
+  for (const Descriptor& format : descriptors()) {
+    const std::string name = "bonsai-mini:" + std::string(format.name);
+    if (!is_computable(format.encoding)) {
+      EXPECT_THAT(refusal(name), HasSubstr("none of q4_k_m"));
+      continue;
+    }
+    const Model model = load_model(name);
+    EXPECT_EQ(model.name, name);
+    for (const Weights& weights : matrices(model))
+      EXPECT_EQ(weights.matrix.encoding, format.encoding);
+  }
+  const Model tied = load_model("gemma4-mini:Q4_K_M");
+  EXPECT_EQ(tied.name, "gemma4-mini:q4_k_m");
+  EXPECT_EQ(tied.embedding.matrix.encoding, Encoding::q6_k);
 }
 
 TEST(Presets, BonsaiHasAttentionInEveryFourthLayer) {

@@ -166,8 +166,16 @@ std::vector<BuiltRef> build_refs(Host& host, const Words& refs, const BuildOptio
   return built;
 }
 
+std::string model_from(const fs::path& folder, const std::string& model) {
+  for (const std::string& path : {model, model.substr(0, model.rfind(':'))}) {
+    std::error_code error;
+    if (!path.empty() && fs::exists(folder / path, error)) return folder / model;
+  }
+  return model;
+}
+
 sdk::Cell with_absolute_model(sdk::Cell cell) {
-  if (std::error_code error; fs::exists(cell.model, error)) cell.model = fs::absolute(cell.model);
+  cell.model = model_from(fs::current_path(), cell.model);
   return cell;
 }
 

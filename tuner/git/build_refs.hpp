@@ -56,6 +56,9 @@ class BuildFailed : public std::runtime_error {
 // refs and files are refused before anything is built. The end of a failed build's log is said.
 std::vector<BuiltRef> build_refs(Host& host, const Words& refs, const BuildOptions& options);
 
+// `model`, from `folder` if it is a path there, with or without ":WEIGHTS" after it.
+std::string model_from(const std::filesystem::path& folder, const std::string& model);
+
 // Workers run in their worktrees, so a model that is a path here is given to them in full.
 sdk::Cell with_absolute_model(sdk::Cell cell);
 

@@ -6,6 +6,7 @@
 #include <charconv>
 
 #include "base/config_file.hpp"
+#include "tuner/git/build_refs.hpp"
 
 namespace abba::tuner {
 namespace {
@@ -33,11 +34,21 @@ void multiply(std::vector<Json>& cells, const ConfigValue& axis, const Read& rea
 }
 
 std::vector<Json> expand(const ConfigValue& matrix) {
-  Words keys{"model", "phase", "batch", "context", "sampling", "temperature", "extra"};
+  Words keys{"model", "weights", "phase", "batch", "context", "sampling", "temperature", "extra"};
   matrix.allow_keys(keys);
   keys.back() = "sampling_seed";
+  std::erase(keys, "weights");  // It is no key of a cell, so a worker may have its own.
   std::vector<Json> cells{Json::object()};
   multiply(cells, matrix["model"], [](const ConfigValue& model) { return model.text(); });
+  multiply(cells, matrix["weights"], [&](const ConfigValue& weights) {
+    if (!cells.front().contains("model")) weights.refuse(R"(needs a "model")");
+    return weights.text();
+  });
+  for (Json& cell : cells) {
+    if (!cell.contains("weights")) continue;
+    cell["model"] = cell["model"].get<std::string>() + ":" + cell["weights"].get<std::string>();
+    cell.erase("weights");
+  }
   multiply(cells, matrix["phase"], [](auto& value) { return value.choice({"decode", "prefill"}); });
   multiply(cells, matrix["batch"], [](auto& value) { return value.count(1); });
   multiply(cells, matrix["context"], [](auto& value) { return value.count(); });
@@ -145,9 +156,8 @@ bool DeviceChoice::add(const std::string& word) {
 }
 
 std::string path_or_name(const fs::path& folder, const std::string& name) {
-  std::error_code error;
-  const bool is_path = !name.empty() && name != "default" && fs::exists(folder / name, error);
-  return is_path ? (folder / name).lexically_normal().string() : name;
+  const std::string found = name == "default" ? name : model_from(folder, name);
+  return found == name ? name : fs::path(found).lexically_normal().string();
 }
 
 NightFile read_night_file(const fs::path& path) {
