@@ -208,6 +208,7 @@ function(abba_write_catalogue variants folder table)
 
 #include "variants/catalogue.hpp"
 #include "variants/list/conditions.hpp"
+#include "variants/list/gemms.hpp"
 #include "variants/list/listing.hpp"
 
 std::vector<abba::Variant> abba::make_catalogue() {

@@ -18,13 +18,13 @@ set(cpu_sources
   layout/relayout_cpu.cpp norm/norm_cpu.cpp pool_write/pool_write_cpu.cpp sample/sample_cpu.cpp
   translate/translate_cpu.cpp experts/gemv_cpu.cpp experts/route_cpu.cpp)
 set(cuda_sources
-  attention/merge.cu attention/scalar.cu attention/tensor.cu chain/chain.cu
-  chain/polled/kernel.cu delta_net/delta_net.cu
+  attention/merge.cu attention/prompt.cu attention/scalar.cu attention/tensor.cu chain/chain.cu
+  chain/polled/kernel.cu delta_net/columns.cu delta_net/delta_net.cu gemm/mma.cu gemm/pack.cu gemm/wgmma.cu
   device/cuda_device.cu embed/embed.cu fill/fill.cu gemv/dense_tensor.cu gemv/resident.cu
   gemv/strips.cu
   gemv/ternary_staged.cu gemv/tiled.cu layout/relayout.cu norm/gated_norm.cu norm/norm.cu
   pool_write/pool_write.cu sample/sample.cu translate/translate.cu
-  experts/route.cu experts/strips.cu experts/tiled.cu)
+  experts/grouped.cu experts/route.cu experts/strips.cu experts/tiled.cu)
 
 if(abba_unused_sources)
   list(REMOVE_ITEM cpu_sources ${abba_unused_sources})
@@ -61,6 +61,11 @@ endif()
 
 if(ABBA_HAS_CUDA)
   target_sources(abba_kernels PRIVATE ${cuda_sources})
+  # wgmma is in sm_90a alone, whose code a Hopper card prefers where a file has both.
+  if(CMAKE_CUDA_ARCHITECTURES MATCHES "(^|;)(90|90-.*|native|all.*)(;|$)")
+    set_source_files_properties(gemm/wgmma.cu PROPERTIES
+      COMPILE_OPTIONS -gencode=arch=compute_90a,code=sm_90a)
+  endif()
   target_link_libraries(abba_kernels PUBLIC CUDA::cudart_static)
   target_compile_definitions(abba_kernels PUBLIC ABBA_HAS_CUDA)
 endif()

@@ -4,6 +4,7 @@
 
 #include "kernels/common/require.hpp"
 #include "variants/catalogue.hpp"
+#include "variants/list/gemms.hpp"
 
 namespace abba {
 namespace {

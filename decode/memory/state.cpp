@@ -12,6 +12,30 @@
 #include "kernels/chain/chain.hpp"
 
 namespace abba::decode {
+namespace {
+
+int64_t scratch_for_many_rows(const Model& model, int rows, int pass) {
+  int64_t most = scratch_elements(
+      DeltaNet{.sequences = 1, .tokens = pass, .value_heads = model.delta_net.value_heads});
+  const auto fit = [&](const auto& call) { most = std::max(most, scratch_elements(call)); };
+  fit(Gemv{.weights = {.cols = model.hidden}, .rows = rows});
+  for (const Layer& layer : model.layers) {
+    for (const Weights* weights : {&layer.out, &layer.down})
+      fit(Gemv{.weights = weights->matrix, .rows = rows});
+  }
+  const ExpertShape& shape = model.experts;
+  if (shape.count == 0) return most;
+  ExpertGemv experts{
+      .weights = {.cols = model.hidden}, .experts = shape.count, .used = shape.used, .rows = rows};
+  fit(experts);
+  const float share = 1;  // any selects the summed form
+  experts.weights = {.rows = shape.count * model.hidden, .cols = shape.ffn};
+  experts.shares = &share;
+  fit(experts);
+  return most;
+}
+
+}  // namespace
 
 State::State(Device& device, const Model& model, const Cell& decoded, int position_limit, int pass)
     : cell(decoded), limit(position_limit), device_(device), model_(model), arena_(device) {
@@ -34,11 +58,11 @@ State::State(Device& device, const Model& model, const Cell& decoded, int positi
   tokens = arena_.allocate<int32_t>({cell.batch}, "tokens");
   prompt = arena_.allocate<int32_t>({pass}, "the prompt");
   logits = arena_.allocate<float>({cell.batch, model.vocabulary}, "logits");
-  allocate_activations(std::max(cell.batch, pass));
+  allocate_activations(std::max(cell.batch, pass), pass);
   if (model.experts.count > 0) allocate_for_experts(std::max(cell.batch, pass));
 }
 
-void State::allocate_activations(int rows) {
+void State::allocate_activations(int rows, int pass) {
   int64_t projected = 0;
   int64_t heads = 0;
   int64_t mixed_bytes = 0;
@@ -82,7 +106,8 @@ void State::allocate_activations(int rows) {
   }
   a.pool_write_scratch = arena_.allocate<uint16_t>({rows, written}, "activations");
   const bool used = device_.capabilities().backend == Backend::cuda;
-  a.attention_scratch = arena_.allocate<float>({used ? scratch : 0}, "attention's scratch");
+  a.scratch = arena_.allocate<float>(
+      {used ? std::max(scratch, scratch_for_many_rows(model_, rows, pass)) : 0}, "scratch");
 }
 
 void State::allocate_for_experts(int rows) {

@@ -27,7 +27,7 @@ struct Activations {
   std::span<float> mixed;        // what the mixer's or the FFN's last projection reads
   std::span<float> branch;       // and what it gives the residual
   std::span<uint16_t> queries, pool_write_scratch;
-  std::span<float> attention_scratch;
+  std::span<float> scratch;  // of attention, GEMMs and DeltaNet, none of which keeps anything in it
   std::span<uint64_t> sample_scratch;
   std::span<uint64_t> chain_arrivals;
   std::span<std::byte> chain_workspace;
@@ -64,7 +64,7 @@ class State {
   Activations activations;
 
  private:
-  void allocate_activations(int rows);
+  void allocate_activations(int rows, int pass);
   void allocate_for_experts(int rows);
 
   Device& device_;

@@ -205,7 +205,7 @@ class Step {
                         .gate = shape.output_gate ? offset(q, shape.head_dim) : Input{},
                         .gate_head_stride = q_head_stride,
                         .out = mixed(layer.out),
-                        .scratch = memory_.attention_scratch});
+                        .scratch = memory_.scratch});
     project_back(site + "_out", layer.out);
   }
 
@@ -229,7 +229,8 @@ class Step {
                        .dt_bias = store_.vector(layer.dt_bias).data(),
                        .state = state_.recurrent_state(layers_seen_[layer.mixer]++, pass_.sequence),
                        .out = {memory_.heads.data(), Scalar::f32, layer.out.matrix.cols},
-                       .eps = model_.eps};
+                       .eps = model_.eps,
+                       .scratch = memory_.scratch};
     add("delta_net", net);
     add("delta_norm", GatedNorm{rows_, shape.value_heads, shape.value_dim, model_.eps, net.out, z,
                                 store_.vector(layer.gated_norm).data(), mixed(layer.out)});
@@ -338,6 +339,7 @@ class Step {
     gemv.used = routed.used;
     gemv.rows = rows_;
     gemv.chosen = routed.chosen;
+    gemv.scratch = memory_.scratch;
     add(site, gemv, {stack});
   }
 
@@ -388,6 +390,7 @@ class Step {
     gemv.x = source.x;
     if (takes_group_sums(&weights)) gemv.group_sums = source.group_sums;
     if (gemv.rows == 0) gemv.rows = rows_;
+    gemv.scratch = memory_.scratch;
     add(site, gemv, {operand(field_of<Gemv, &Gemv::weights>, weights)});
   }
 

@@ -12,6 +12,8 @@
 namespace abba {
 
 inline constexpr int kMaxSplits = 64;
+// A call of more rows goes through the scratch in turns.
+inline constexpr int kMaxScratchRows = 256;
 
 struct Attention {
   Batch batch;
@@ -54,6 +56,9 @@ void attention_tensor(const Attention& attention, Queue queue, int splits);
 // With the bits of `tensor`. While earlier kernels run, it brings each run's first keys into the
 // L2.
 void attention_tensor_ahead(const Attention& attention, Queue queue, int splits);
+// With those bits too, for a prompt: 16 rows share each read of the keys, and merge their own runs.
+// A few tokens go to attention_tensor_ahead().
+void attention_tensor_prompt(const Attention& attention, Queue queue, int splits);
 
 }  // namespace cuda
 }  // namespace abba

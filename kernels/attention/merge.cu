@@ -10,7 +10,7 @@ __global__ void __launch_bounds__(kWarp)
   constexpr int kRounds = kMostRuns / kWarp;
   const int head_dim = attention.pool.head_dim;
   const int head = blockIdx.y;
-  const int row = blockIdx.z;
+  const int row = splitting.row();
   const int dim = min(blockIdx.x * kWarp + lane_id(), head_dim - 1);
   release_next_kernel();
   await_previous_kernel();
@@ -20,7 +20,7 @@ __global__ void __launch_bounds__(kWarp)
   // Loading up to the host's bound spares a wait for the row's position.
   const int bound = splitting.bound(attention);
 
-  const float* first = run_result(attention, row, head, 0) + dim;
+  const float* first = run_result(attention, head, 0) + dim;
   float values[kMostRuns];
 #pragma unroll
   for (int run = 0; run < kMostRuns; ++run) {
@@ -32,7 +32,7 @@ __global__ void __launch_bounds__(kWarp)
 #pragma unroll
   for (int i = 0; i < kRounds; ++i) {
     const int run = i * kWarp + lane_id();
-    const float* result = run_result(attention, row, head, run) + head_dim;
+    const float* result = run_result(attention, head, run) + head_dim;
     scores[i] = run < bound ? result[0] : 0;
     totals[i] = run < bound ? result[1] : 0;
   }
@@ -75,11 +75,15 @@ void check_runs(const Attention& attention, Splitting splitting) {
   require(std::ssize(attention.scratch) >= scratch_elements(attention), "scratch", "is too small");
 }
 
-void merge_runs(const Attention& attention, Splitting splitting, Queue queue) {
-  const dim3 grid(ceil_div(attention.pool.head_dim, kWarp), attention.heads,
-                  attention.batch.rows());
-  launch(splitting.bound(attention) <= kWarp ? merge_head<kWarp> : merge_head<kMaxSplits>,
-         {grid, kWarp}, queue, attention, splitting);
+void attend_and_merge(void (*kernel)(Attention, Splitting), Geometry geometry,
+                      const Attention& attention, Splitting splitting, Queue queue) {
+  for (; splitting.first_row < attention.batch.rows(); splitting.first_row += kMaxScratchRows) {
+    geometry.grid.z = std::min(kMaxScratchRows, attention.batch.rows() - splitting.first_row);
+    launch(kernel, geometry, queue, attention, splitting);
+    const dim3 grid(ceil_div(attention.pool.head_dim, kWarp), attention.heads, geometry.grid.z);
+    launch(splitting.bound(attention) <= kWarp ? merge_head<kWarp> : merge_head<kMaxSplits>,
+           {grid, kWarp}, queue, attention, splitting);
+  }
 }
 
 }  // namespace abba::cuda

@@ -13,6 +13,9 @@ namespace abba::cuda {
 struct Splitting {
   int most;
   int unit;
+  int first_row = 0;  // of a launch, whose grid has a layer for each row
+
+  __device__ int row() const { return first_row + blockIdx.z; }
 
   // The most that any row of a call has.
   ABBA_PORTABLE int bound(const Attention& attention) const {
@@ -38,12 +41,15 @@ struct Runs {
 };
 
 // A run's weighted values, then its largest score and its total weight.
-__device__ inline float* run_result(const Attention& attention, int row, int head, int run) {
-  const int64_t index = (int64_t{row} * attention.heads + head) * kMaxSplits + run;
+__device__ inline float* run_result(const Attention& attention, int head, int run) {
+  const int64_t index = (int64_t{blockIdx.z} * attention.heads + head) * kMaxSplits + run;
   return attention.scratch.data() + index * (attention.pool.head_dim + 2);
 }
 
 void check_runs(const Attention& attention, Splitting splitting);
-void merge_runs(const Attention& attention, Splitting splitting, Queue queue);
+// Launches `kernel`, which works out runs, and then the merge, for as many rows at a time as the
+// scratch holds.
+void attend_and_merge(void (*kernel)(Attention, Splitting), Geometry geometry,
+                      const Attention& attention, Splitting splitting, Queue queue);
 
 }  // namespace abba::cuda

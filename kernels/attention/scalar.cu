@@ -22,7 +22,7 @@ __global__ void __launch_bounds__(kMaxWarps* kWarp)
     attend_runs(const __grid_constant__ Attention attention, Splitting splitting) {
   constexpr int kKeys = kDims == 16 ? 4 : 8;  // in flight; they never straddle a page
   const Pool& pool = attention.pool;
-  const int row = blockIdx.z;
+  const int row = splitting.row();
   const int head = blockIdx.y * (blockDim.x / kWarp) + warp_id();
   const int first_dim = lane_id() * kDims;
   const bool has_dims = first_dim < pool.head_dim;
@@ -83,7 +83,7 @@ __global__ void __launch_bounds__(kMaxWarps* kWarp)
     }
   }
 
-  float* result = run_result(attention, row, head, blockIdx.x);
+  float* result = run_result(attention, head, blockIdx.x);
 #pragma unroll
   for (int i = 0; i < kDims; ++i) {
     if (has_dims) result[first_dim + i] = sums[i];
@@ -100,14 +100,12 @@ void attention_scalar(const Attention& attention, Queue queue, int splits) {
   const int dim = attention.pool.head_dim;
   const int warps =
       std::clamp(attention.heads / attention.pool.kv_heads, 2, scalar_attention::kMaxWarps);
-  const dim3 grid(splitting.bound(attention), ceil_div(attention.heads, warps),
-                  attention.batch.rows());
-  launch(dim <= 64    ? attend_runs<2>
-         : dim <= 128 ? attend_runs<4>
-         : dim <= 256 ? attend_runs<8>
-                      : attend_runs<16>,
-         {grid, warps * kWarp}, queue, attention, splitting);
-  merge_runs(attention, splitting, queue);
+  const dim3 grid(splitting.bound(attention), ceil_div(attention.heads, warps));
+  attend_and_merge(dim <= 64    ? attend_runs<2>
+                   : dim <= 128 ? attend_runs<4>
+                   : dim <= 256 ? attend_runs<8>
+                                : attend_runs<16>,
+                   {grid, warps * kWarp}, attention, splitting, queue);
 }
 
 }  // namespace abba::cuda

@@ -4,19 +4,10 @@
 //
 // An fp32 weight enters the mma as three bf16 terms that add up to it, so nothing is rounded.
 
-#include "kernels/attention/runs.cuh"
-#include "kernels/common/mma.cuh"
+#include "kernels/attention/scores.cuh"
 
 namespace abba::cuda {
 namespace tensor_attention {
-
-constexpr int kDims = 64;
-constexpr int kPages = 2;
-constexpr int kKeys = kPages * kPageSlots;
-constexpr int kScores = 4 * kPages;  // that a lane holds, all of head lane / 4
-
-// The key of a lane's score i, from the first of the two pages.
-__device__ inline int key_of(int i) { return i / 2 * 8 + lane_id() % 4 * 2 + i % 2; }
 
 // Two pages of a run, as this warp's dims of one KV head.
 struct Pages {
@@ -32,23 +23,6 @@ struct Pages {
     return *reinterpret_cast<const uint4*>(slots[page] + key % kPageSlots * stride + dim);
   }
 };
-
-__device__ inline float over_keys(float value, bool largest) {
-#pragma unroll
-  for (int distance = 1; distance < 4; distance *= 2) {
-    const float other = __shfl_xor_sync(kAllLanes, value, distance);
-    value = largest ? fmaxf(value, other) : value + other;
-  }
-  return value;
-}
-
-// Takes the next bf16 term off each of two weights.
-__device__ inline uint32_t next_terms(float& a, float& b) {
-  const uint32_t terms = __byte_perm(__float_as_uint(a), __float_as_uint(b), 0x7632);
-  a -= __uint_as_float(terms << 16);
-  b -= __uint_as_float(terms & 0xFFFF0000);
-  return terms;
-}
 
 // sums[i] has dims 8(lane / 4) + 2i (upper) and the next (lower), of heads 2(lane mod 4) and the
 // next.
@@ -125,7 +99,7 @@ __global__ void __maxnreg__(kShort ? 112 : 160)
   const int kv_head = blockIdx.y / sets;
   const int first_head = kv_head * group + blockIdx.y % sets * kMmaColumns;
   const int heads = min(kMmaColumns, (kv_head + 1) * group - first_head);
-  const int row = blockIdx.z;
+  const int row = splitting.row();
   const int warps = blockDim.x / kWarp;
   const int warp = warp_id();
   release_next_kernel();
@@ -245,14 +219,14 @@ __global__ void __maxnreg__(kShort ? 112 : 160)
 
   total = over_keys(total, false);
   if (warp == 0 && lane_id() / 4 < heads && lane_id() % 4 < 2) {
-    float* result = run_result(attention, row, first_head + lane_id() / 4, blockIdx.x);
+    float* result = run_result(attention, first_head + lane_id() / 4, blockIdx.x);
     result[pool.head_dim + lane_id() % 4] = lane_id() % 4 == 0 ? largest : total;
   }
 #pragma unroll
   for (int c = 0; c < 2; ++c) {
     const int head = lane_id() % 4 * 2 + c;
     if (head >= heads) continue;
-    float* result = run_result(attention, row, first_head + head, blockIdx.x) + warp * kDims +
+    float* result = run_result(attention, first_head + head, blockIdx.x) + warp * kDims +
                     lane_id() / 4 * kOctet;
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
@@ -270,11 +244,9 @@ void attend(const Attention& attention, Queue queue, int splits,
   require_multiple(pool.head_dim, kDims, "pool.head_dim");
   const int threads = pool.head_dim / kDims * kWarp;
   const dim3 grid(splitting.bound(attention),
-                  pool.kv_heads * ceil_div(attention.heads / pool.kv_heads, kMmaColumns),
-                  attention.batch.rows());
-  launch(kernel, {grid, threads, 2 * kPages * threads * int64_t{sizeof(float4)}}, queue, attention,
-         splitting);
-  merge_runs(attention, splitting, queue);
+                  pool.kv_heads * ceil_div(attention.heads / pool.kv_heads, kMmaColumns));
+  attend_and_merge(kernel, {grid, threads, 2 * kPages * threads * int64_t{sizeof(float4)}},
+                   attention, splitting, queue);
 }
 
 }  // namespace tensor_attention

@@ -1,7 +1,8 @@
 #pragma once
 
 // Hopper's bulk copies from global to shared memory, and the barriers that report their arrival.
-// Addresses and sizes are multiples of 16 bytes. Code for earlier architectures traps.
+// Addresses and sizes are multiples of 16 bytes. Earlier architectures have the barriers, and their
+// code for the copies traps.
 
 #include <cstdint>
 
@@ -30,7 +31,12 @@ __device__ inline void copy_16_bytes_read_once(void* to, const void* from) {
       : "memory");
 }
 
-#if __CUDA_ARCH__ >= 900
+// Likewise asynchronous. Unless it is `present`, `from` is not read.
+__device__ inline void copy_16_bytes_or_zeros(void* to, const void* from, bool present) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(to)), "l"(from),
+               "r"(present ? 16 : 0)
+               : "memory");
+}
 
 // Each phase of the barrier ends after `arrivals`, and after the bytes that they expected.
 __device__ inline void init_counting_barrier(uint64_t* barrier, int arrivals) {
@@ -39,14 +45,33 @@ __device__ inline void init_counting_barrier(uint64_t* barrier, int arrivals) {
                : "memory");
 }
 
-__device__ inline void show_barriers_to_copies() {
-  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
-}
-
 // It releases this thread's writes to whoever sees the phase end.
 __device__ inline void arrive(uint64_t* barrier) {
   asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(shared_address(barrier))
                : "memory");
+}
+
+// Arrives once this thread's earlier __pipeline_memcpy_async() copies have.
+__device__ inline void arrive_after_copies(uint64_t* barrier) {
+  asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(shared_address(barrier))
+               : "memory");
+}
+
+__device__ inline bool has_phase_ended(uint64_t* barrier, int phase) {
+  uint32_t ended;
+  asm volatile(
+      "{ .reg .pred done; mbarrier.test_wait.parity.shared::cta.b64 done, [%1], %2;"
+      " selp.u32 %0, 1, 0, done; }"
+      : "=r"(ended)
+      : "r"(shared_address(barrier)), "r"(phase & 1)
+      : "memory");
+  return ended != 0;
+}
+
+#if __CUDA_ARCH__ >= 900
+
+__device__ inline void show_barriers_to_copies() {
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
 __device__ inline void expect_bytes(uint64_t* barrier, int bytes) {
@@ -64,20 +89,19 @@ __device__ inline void bulk_copy(void* to, const void* from, int bytes, uint64_t
       : "memory");
 }
 
+// For what other blocks read too, which should stay in the L2. Only code for sm_90 uses it.
+__device__ inline void bulk_copy_to_reuse(void* to, const void* from, int bytes,
+                                          uint64_t* barrier) {
+  asm volatile(
+      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::
+          "r"(shared_address(to)),
+      "l"(from), "r"(bytes), "r"(shared_address(barrier))
+      : "memory");
+}
+
 __device__ inline void bulk_prefetch(const void* from, int bytes) {
   asm volatile("cp.async.bulk.prefetch.L2.global.L2::cache_hint [%0], %1, %2;" ::"l"(from),
                "r"(bytes), "l"(evict_first()));
-}
-
-__device__ inline bool has_phase_ended(uint64_t* barrier, int phase) {
-  uint32_t ended;
-  asm volatile(
-      "{ .reg .pred done; mbarrier.test_wait.parity.shared::cta.b64 done, [%1], %2;"
-      " selp.u32 %0, 1, 0, done; }"
-      : "=r"(ended)
-      : "r"(shared_address(barrier)), "r"(phase & 1)
-      : "memory");
-  return ended != 0;
 }
 
 // `phase` counts the times that the barrier has completed before. Only its parity is kept, so it
@@ -98,15 +122,13 @@ __device__ inline void await_phase(uint64_t* barrier, int phase = 0) {
 
 __device__ inline void expect_bytes(uint64_t*, int) { __trap(); }
 __device__ inline void bulk_copy(void*, const void*, int, uint64_t*) { __trap(); }
-__device__ inline void await_phase(uint64_t*, int = 0) { __trap(); }
-__device__ inline void init_counting_barrier(uint64_t*, int) { __trap(); }
-__device__ inline void show_barriers_to_copies() { __trap(); }
-__device__ inline void arrive(uint64_t*) { __trap(); }
-__device__ inline void bulk_prefetch(const void*, int) { __trap(); }
-__device__ inline bool has_phase_ended(uint64_t*, int) {
-  __trap();
-  return true;
+__device__ inline void bulk_copy_to_reuse(void*, const void*, int, uint64_t*) { __trap(); }
+__device__ inline void await_phase(uint64_t* barrier, int phase = 0) {
+  while (!has_phase_ended(barrier, phase)) continue;
 }
+__device__ inline void show_barriers_to_copies() { __trap(); }
+
+__device__ inline void bulk_prefetch(const void*, int) { __trap(); }
 
 #endif
 

@@ -54,13 +54,15 @@ void launch(void (*kernel)(Parameters...), Geometry geometry, Queue queue,
   ABBA_CUDA(cudaLaunchKernelEx, &config, kernel, arguments...);
 }
 
-inline int current_multiprocessors() {
+inline int current_attribute(cudaDeviceAttr attribute) {
   int index = 0;
-  int count = 0;
+  int value = 0;
   ABBA_CUDA(cudaGetDevice, &index);
-  ABBA_CUDA(cudaDeviceGetAttribute, &count, cudaDevAttrMultiProcessorCount, index);
-  return count;
+  ABBA_CUDA(cudaDeviceGetAttribute, &value, attribute, index);
+  return value;
 }
+
+inline int current_multiprocessors() { return current_attribute(cudaDevAttrMultiProcessorCount); }
 
 // Blocks for a grid-stride loop over `items`.
 inline unsigned blocks_for(int64_t items, int threads) {

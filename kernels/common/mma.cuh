@@ -48,6 +48,26 @@ __device__ uint32_t fma_pair(uint32_t a, uint32_t b, uint32_t c) {
   return a;
 }
 
+// Four matrices of 8 x 8 16-bit values in shared memory. Lane l gives the address of row l mod 8 of
+// matrix l / 8, and gets from each two neighbours of row l / 4; or if kTransposed, of that column.
+template <bool kTransposed>
+__device__ uint4 load_matrices(const void* row) {
+  const auto address = static_cast<uint32_t>(__cvta_generic_to_shared(row));
+  uint4 words;
+  if constexpr (kTransposed) {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(words.x), "=r"(words.y), "=r"(words.z), "=r"(words.w)
+                 : "r"(address)
+                 : "memory");
+  } else {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(words.x), "=r"(words.y), "=r"(words.z), "=r"(words.w)
+                 : "r"(address)
+                 : "memory");
+  }
+  return words;
+}
+
 __device__ inline uint2 first_half(const uint4& words) { return {words.x, words.y}; }
 __device__ inline uint2 second_half(const uint4& words) { return {words.z, words.w}; }
 

@@ -2,14 +2,13 @@
 // warp holds a slice of its rows, a lane four columns. One pass over S gives both S'k
 // and S'q, since the updated S'q is the old one plus (k.q) times the change.
 
-#include "kernels/delta_net/token.hpp"
+#include "kernels/delta_net/slices.cuh"
 #include "kernels/norm/gated_head.cuh"
 
 namespace abba::cuda {
 namespace sliced_delta {
 
-constexpr int kWarps = 16;
-constexpr int kSlice = kMaxDeltaDim / kWarps;
+constexpr int kWarps = kSlices;
 
 struct alignas(16) Quad {
   float values[4];
@@ -37,24 +36,10 @@ __device__ inline float add_slices(const Quad (&slices)[kWarps][kWarp], int col)
 
 // Works out column `col` of the change to S, and of o, which is zero past value_dim.
 __device__ inline void resolve(const DeltaNet& net, Shared& shared, int col, float beta) {
-  float qq = 0;
-  float kk = 0;
-  float qk = 0;
-#pragma unroll
-  for (int i = lane_id(), round = 0; round < kMaxDeltaDim / kWarp; ++round, i += kWarp) {
-    const float q = i < net.key_dim ? shared.channels[i] : 0;
-    const float k = i < net.key_dim ? shared.channels[net.key_dim + i] : 0;
-    qq = fmaf(q, q, qq);
-    kk = fmaf(k, k, kk);
-    qk = fmaf(q, k, qk);
-  }
-  qq = warp_sum(qq);
-  kk = warp_sum(kk);
-  qk = warp_sum(qk);
-  const float k_scale = inverse_length(kk);
+  const Lengths lengths = lengths_of(net, shared.channels);
   const float v = col < net.value_dim ? shared.channels[2 * net.key_dim + col] : 0;
-  const float change = beta * fmaf(-add_slices(shared.recalled, col), k_scale, v) * k_scale;
-  const float o = fmaf(qk, change, add_slices(shared.read, col)) * query_scale(net, qq);
+  const auto [change, o] =
+      solve(lengths, beta, v, add_slices(shared.recalled, col), add_slices(shared.read, col));
   shared.change()[col / 4][col % 4] = change;
   shared.o()[col / 4][col % 4] = o;
 }

@@ -6,6 +6,8 @@
 //
 //   S = exp(g) S;  S += k (beta (v - S'k))';  o = S'q
 
+#include <span>
+
 #include "kernels/common/views.hpp"
 
 namespace abba {
@@ -35,6 +37,8 @@ struct DeltaNet {
   Input z;
   const float* norm_weight = nullptr;
   float eps = 1e-6F;
+  // Optional: scratch_elements() of them. Without it, a prompt goes through a block a head.
+  std::span<float> scratch = {};
 
   [[nodiscard]] ABBA_PORTABLE int key_head(int head) const {
     return tiled_heads ? head % key_heads : head / (value_heads / key_heads);
@@ -58,6 +62,17 @@ struct DeltaNet {
 
 void check(const DeltaNet& net);
 
+// What the recurrence reads of a head's token: q, k and v, and a few scalars.
+inline constexpr int kPreparedFloats = 3 * kMaxDeltaDim + 8;
+
+// Those, then o, and room to align them.
+inline int64_t scratch_elements(const DeltaNet& net) {
+  return net.tokens <= 1 ? 0
+                         : int64_t{net.sequences} * net.tokens * net.value_heads *
+                                   (kPreparedFloats + kMaxDeltaDim) +
+                               4;
+}
+
 namespace cpu {
 
 // Walks S in panels of `panel` (8 or 32) columns; the same bits.
@@ -71,6 +86,10 @@ namespace cuda {
 // shares its SM with another or with a chain's. That applies to one token of 128 x 128 heads; the
 // bits are always the same.
 void delta_net_sliced(const DeltaNet& net, Queue queue, int registers);
+
+// The same bits for a prompt, with each head's columns dealt to blocks, `columns` (16 or 32) each.
+// That needs scratch and 128 x 128 heads; anything else goes to delta_net_sliced().
+void delta_net_columns(const DeltaNet& net, Queue queue, int columns);
 
 }  // namespace cuda
 }  // namespace abba

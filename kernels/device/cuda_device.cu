@@ -133,7 +133,8 @@ std::unique_ptr<Device> open_device(int index) {
                                .multiprocessors = properties.multiProcessorCount,
                                .shared_bytes = static_cast<int>(properties.sharedMemPerBlockOptin),
                                .shared_with_others = attribute(cudaDevAttrMpsEnabled) != 0,
-                               .bytes_per_cycle = memory_rate / cycles});
+                               .bytes_per_cycle = memory_rate / cycles,
+                               .wgmma = properties.major == 9 && compiled.ptxVersion == 90});
 }
 
 }  // namespace abba::cuda

@@ -24,6 +24,7 @@ struct Capabilities {
   bool avx512 = false;
   bool shared_with_others = false;  // as under MPS, where other processes' blocks may hold SMs
   float bytes_per_cycle = 0;        // the memory's peak rate, for one SM at its peak clock
+  bool wgmma = false;               // only Hopper has it, and no later card
 };
 
 // The device stays usable after it.

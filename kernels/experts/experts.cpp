@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/common/require.hpp"
+#include "kernels/experts/grouped.hpp"
 
 namespace abba {
 namespace {
@@ -18,6 +19,10 @@ void check_choices(int experts, int used, int rows, const int32_t* chosen) {
 }
 
 }  // namespace
+
+int64_t scratch_elements(const ExpertGemv& gemv) {
+  return gemv.rows < gemm::kFewestRows ? 0 : GroupedScratch(gemv).end;
+}
 
 void check(const Route& route) {
   check(route.router);

@@ -56,6 +56,8 @@ struct ExpertGemv {
   Input shared;                         // optional: the result of an expert that all rows use
   const float* shared_share = nullptr;  // with it: [rows]
 
+  std::span<float> scratch = {};  // optional, as in Gemv
+
   [[nodiscard]] ABBA_PORTABLE int outputs() const { return weights.rows / experts; }
   [[nodiscard]] ABBA_PORTABLE int choices() const { return rows * used; }
   [[nodiscard]] ABBA_PORTABLE bool summed() const { return shares != nullptr; }
@@ -75,6 +77,8 @@ inline constexpr int kLogitParts = 8;
 ABBA_PORTABLE int64_t scratch_elements(const Route& route) {
   return int64_t{route.rows} * (route.router.rows + 2) * kLogitParts;
 }
+
+int64_t scratch_elements(const ExpertGemv& gemv);
 
 void check(const Route& route);
 // Also refuses weights that are not in `order`.

@@ -76,33 +76,14 @@ struct Format<Encoding::pq2_0>
 
 namespace cuda {
 
-// Q2_0 has the same, in two groups.
+// What Q2_0 shares. A masked code is an fp16 subnormal, so a pair of weights costs one AND.
 template <class F, class Operands = TileOperands<F>>
 struct TernaryProduct : Operands {
-  // Times 2^-24 for the upper row and 2^-22 for the lower: a masked code is an fp16 subnormal, so a
-  // pair of weights costs one AND.
-  __device__ static Sums code_sums(const typename Operands::Codes& codes,
-                                   const typename Operands::X& x, int group) {
-    constexpr int kWords = Operands::kGroupSteps / 2;
+  // From bit 0 on, they are the codes times 2^-24 for the upper row and 2^-22 for the lower.
+  __device__ static Fragment fields_from(uint32_t word, int bit) {
     constexpr uint32_t kField = 0x00030003;
-    Sums low;
-    Sums high;
-#pragma unroll
-    for (int i = 0; i < kWords; ++i) {
-      const int j = group * kWords + i;
-      const uint32_t word = codes[j];
-      const auto fields = [&](int bit) {
-        return uint2{word & kField << bit, word >> 8 & kField << bit};
-      };
-      mma<F::kType>(low, fields(0), fields(2), first_half(x[j]));
-      mma<F::kType>(high, fields(4), fields(6), second_half(x[j]));
-    }
-#pragma unroll
-    for (int i = 0; i < 2; ++i) {
-      low.upper[i] = fmaf(high.upper[i], 0x1p-4F, low.upper[i]);
-      low.lower[i] = fmaf(high.lower[i], 0x1p-4F, low.lower[i]);
-    }
-    return low;
+    const auto row = [&](int at) { return uint2{word & kField << at, word >> 8 & kField << at}; };
+    return {row(bit), row(bit + 2)};
   }
 
   // The sum of x supplies the "- 1" of each code.
@@ -114,7 +95,12 @@ struct TernaryProduct : Operands {
 };
 
 template <>
-struct TileProduct<Encoding::pq2_0> : TernaryProduct<Format<Encoding::pq2_0>> {};
+struct TileProduct<Encoding::pq2_0> : TernaryProduct<Format<Encoding::pq2_0>> {
+  static constexpr float kOddStepUnit = 0x1p-4F;
+  __device__ static Fragment fragment(const Codes& codes, int step) {
+    return fields_from(codes[step / 2], step % 2 * 4);
+  }
+};
 
 }  // namespace cuda
 

@@ -33,7 +33,11 @@ struct Format<Encoding::q2_0> : PackedBlocks<Encoding::q2_0, 64, 18, 2> {
 #ifdef ABBA_CUDA_KERNELS
 
 template <>
-struct cuda::TileProduct<Encoding::q2_0> : TernaryProduct<Format<Encoding::q2_0>> {};
+struct cuda::TileProduct<Encoding::q2_0> : TernaryProduct<Format<Encoding::q2_0>> {
+  __device__ static Fragment fragment(const Codes& codes, int step) {
+    return fields_from(codes[step / 2] >> step % 2 * 4, 0);
+  }
+};
 
 #endif
 

@@ -51,6 +51,8 @@ struct TileOperands {
   static constexpr int kGroupSteps = kWeights / kGroups / 16;
   static constexpr int kXLoads = kWeights / (4 * kOctet);
   static constexpr bool kNeedsXSums = F::kHasBias || F::kSubnormalCodes;
+  // If it is not 0, odd steps are summed apart from even ones, and then added to them times this.
+  static constexpr float kOddStepUnit = 0;
   static constexpr bool kTakesGroupSums = F::kKind == EncodingKind::affine;
 
   using X = uint4[kXLoads];
@@ -107,15 +109,26 @@ struct TileOperands {
 
   // Each row's sum of code * x over a group.
   __device__ static Sums code_sums(const Codes& codes, const X& x, int group) {
+    constexpr bool kApart = Product::kOddStepUnit != 0;
     Sums sums;
+    Sums odd;
 #pragma unroll
     for (int i = 0; i < kGroupSteps; ++i) {
       const int step = group * kGroupSteps + i;
       const Fragment weights = Product::fragment(codes, step);
-      mma<kType>(sums, weights.upper, weights.lower,
+      mma<kType>(kApart && i % 2 == 1 ? odd : sums, weights.upper, weights.lower,
                  step % 2 == 0 ? first_half(x[step / 2]) : second_half(x[step / 2]));
     }
+    if (kApart) add_odd_steps(sums, odd);
     return sums;
+  }
+
+  __device__ static void add_odd_steps(Sums& sums, const Sums& odd) {
+#pragma unroll
+    for (int i = 0; i < 2; ++i) {
+      sums.upper[i] = fmaf(odd.upper[i], Product::kOddStepUnit, sums.upper[i]);
+      sums.lower[i] = fmaf(odd.lower[i], Product::kOddStepUnit, sums.lower[i]);
+    }
   }
 
   template <class BlockScales>

@@ -8,6 +8,9 @@
 
 namespace abba::cuda {
 
+// The parts of k for 16-bit weights, whatever their width.
+inline constexpr int kDenseParts = 16;
+
 // A block's share of a GEMV, `slots` tiles by `columns` rows of x, and the sums of the `parts` that
 // k is cut into: in shared memory, [part][slot][column][weight row].
 struct BlockSums {

@@ -14,7 +14,7 @@
 namespace abba::cuda {
 namespace dense_mma {
 
-constexpr int kParts = 16;
+constexpr int kParts = kDenseParts;
 constexpr int kStep = 64;  // columns: a 128-byte line of each row
 constexpr int kStages = 3;
 

@@ -1,8 +1,15 @@
 #include "kernels/gemv/gemv.hpp"
 
 #include "kernels/common/require.hpp"
+#include "kernels/gemm/gemm.hpp"
 
 namespace abba {
+
+int64_t scratch_elements(const Gemv& gemv) {
+  return gemv.rows < gemm::kFewestRows
+             ? 0
+             : gemm::packed_floats(ceil_div(gemv.rows, gemm::kTileRows), gemv.weights.cols);
+}
 
 void check(const Gemv& gemv, Order order) {
   const Matrix& weights = gemv.weights;

@@ -4,6 +4,8 @@
 // over x. Where W and U differ in encoding, W x is worked out first and given as `gate`. y is
 // rounded once.
 
+#include <span>
+
 #include "kernels/common/views.hpp"
 #include "kernels/formats/matrix.hpp"
 
@@ -28,6 +30,8 @@ struct Gemv {
   float cap = 0;
   // Optional, with a gating epilogue: [rows][weights.rows]. Then y = f(gate) * (weights x).
   const float* gate = nullptr;
+  // Optional: scratch_elements() of them. Without it, many rows are no faster than a few at a time.
+  std::span<float> scratch = {};
 
   // Whether the epilogue is a product of two projections.
   [[nodiscard]] ABBA_PORTABLE bool multiplies() const {
@@ -36,6 +40,8 @@ struct Gemv {
   // Whether this is the two-matrix form.
   [[nodiscard]] ABBA_PORTABLE bool gated() const { return multiplies() && gate == nullptr; }
 };
+
+int64_t scratch_elements(const Gemv& gemv);
 
 // Also refuses weights that are not in `order`.
 void check(const Gemv& gemv, Order order);

@@ -78,6 +78,14 @@ Cases attention_cases() {
       {"ragged dims, odd strides",
        gated(attention_of(batch_shape(3, 2, 50), 15, pool_shape(3, 72), 0, f32, 3), 1)},
       {"a ragged wide head", attention_of(batch_shape(3, 1, 40), 7, pool_shape(1, 272), 0, f32)},
+      {"a long prompt, gated",
+       gated(attention_of(batch_shape(3, 37, 130), 3, pool_shape(1, 128), 0, f16), 0)},
+      {"a prompt of wide heads, past its window",
+       attention_of(batch_shape(2, 33, 120), 2, pool_shape(1, 256), 40, bf16)},
+      {"a prompt of many heads",
+       attention_of(batch_shape(2, 16, 20), 9, pool_shape(1, 512), 0, f32, 1)},
+      {"a prompt whose runs grow",
+       attention_of(batch_shape(2, 20, 2056), 1, pool_shape(1, 64), 0, f32)},
       {"every split", attention_of(batch_shape(2, 2, 4500), 2, pool_shape(1, 16), 0, f32)},
   };
 }

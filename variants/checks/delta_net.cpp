@@ -61,6 +61,8 @@ void build(Problem& problem, DeltaNet& net) {
   state.alignment = 16;
   problem.fill_rows(state, elements, elements, 0.5F);
 
+  problem.scratch(net, Scalar::f32);
+
   const reference::DeltaNetResult result = reference::result_of(net);
   expect_rows(state, result.state, elements, elements);
   expect_rows(problem.output("out", net.out, net.tokens), result.out, width, net.out.stride);
@@ -72,6 +74,8 @@ Cases delta_net_cases() {
       {"many sequences", delta_net_of(300, 1, {1, 8, 1, 8}, f32, f32)},
       {"full heads", delta_net_of(3, 1, {2, 128, 6, 128}, f16, f32)},
       {"full heads, fused", fused(delta_net_of(3, 3, {1, 128, 2, 128}, f32, f16))},
+      {"a prompt of full heads", delta_net_of(2, 27, {1, 128, 2, 128}, f32, f32)},
+      {"a prompt of full heads, fused", fused(delta_net_of(2, 9, {1, 128, 1, 128}, bf16, f16, 1))},
       {"tiled heads", tiled(delta_net_of(17, 2, {2, 32, 4, 16}, bf16, bf16, 8))},
       {"a prompt, fused", fused(delta_net_of(2, 19, {1, 64, 2, 64}, f32, f32))},
       {"ragged dims, odd strides, fused", fused(delta_net_of(3, 5, {2, 24, 4, 72}, bf16, f32, 3))},

@@ -21,10 +21,11 @@ struct ExpertSize {
 constexpr auto kExpertSizes = std::to_array<ExpertSize>({
     {"one expert", 1, 1, 16, 32, 3, Epilogue::none, ExpertSize::spread},
     {"gate and up", 6, 2, 32, 2304, 8, Epilogue::silu_gate, ExpertSize::spread},
+    {"several tiles an expert", 3, 2, 48, 512, 300, Epilogue::silu_gate, ExpertSize::spread},
     {"ragged", 5, 3, 19, 203, 17, Epilogue::gelu_gate, ExpertSize::spread, 3},
-    {"a given gate", 4, 2, 16, 320, 3, Epilogue::gelu_gate, ExpertSize::given_gate, 1},
+    {"a given gate", 4, 2, 16, 320, 17, Epilogue::gelu_gate, ExpertSize::given_gate, 1},
     {"eight of many", 40, 8, 32, 704, 8, Epilogue::none, ExpertSize::summed},
-    {"a shared expert", 16, 16, 16, 64, 17, Epilogue::none, ExpertSize::with_shared, 3},
+    {"a shared expert", 16, 16, 16, 128, 17, Epilogue::none, ExpertSize::with_shared, 3},
     {"a ragged sum", 3, 2, 21, 1100, 3, Epilogue::none, ExpertSize::with_shared},
 });
 
@@ -142,6 +143,7 @@ void build(Problem& problem, ExpertGemv& gemv) {
                    gemv.rows, outputs, shared.stride, period);
     problem.fill(floats("shared_share", gemv.shared_share, 1), 0, gemv.rows, 0.2F, 0.5F);
   }
+  problem.scratch(gemv, Scalar::f32);
   expect_rows(problem.output("y", gemv.y, gemv.summed() ? 1 : gemv.used),
               reference::result_of(gemv, period), outputs, gemv.y.stride);
 }

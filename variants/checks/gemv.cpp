@@ -21,7 +21,7 @@ constexpr auto kSizes = std::to_array<Size>({
     {"just past a window", 70, 2056, 8, Epilogue::none, false, 8},
     {"an odd k", 21, 203, 17, Epilogue::soft_cap, true},
     {"one weight", 1, 1, 3, Epilogue::none, true},
-    {"many outputs", 275, 256, 3, Epilogue::gelu_gate, true},
+    {"many outputs", 275, 256, 300, Epilogue::gelu_gate, true},
     {"a given gate", 37, 320, 17, Epilogue::silu_gate, false, 1, true},
     {"the small staging", 33, kSmallStaging, 8, Epilogue::gelu_gate, false},
     {"just past a wide window", 5, 8768, 3, Epilogue::silu_gate, true},
@@ -100,6 +100,8 @@ void build(Problem& problem, Gemv& gemv) {
   if (gemv.gated()) problem.matrix("up", gemv.up, deviation);
   problem.input("x", gemv.x, gemv.weights.cols);
   if (gemv.group_sums != nullptr) add_group_sums(problem, gemv);
+
+  problem.scratch(gemv, Scalar::f32);
 
   Gemv one_period = gemv;
   one_period.weights.rows = period;

@@ -164,6 +164,50 @@ abba_kernel(cuda Gemv dense_tensor_ahead SOURCES gemv/dense_tensor.cu KINDS dens
             FORMATS "format.block_bytes == 2" PARAMETER megabytes
             WHERE "device.architecture == 90 && dense_tensor_fits(call, device, 16)" ${gemv_rows})
 abba_variant(tensor-ahead-8 tensor 8)
+
+# GEMMs. A number is a block's weight rows, and after an x its rows of x.
+set(gemm_rows ROWS cuda::kGemmRows kMaxRows)
+set(wgmma CODE pack_for_gemm wgmma_gemm)
+set(mma CODE pack_for_gemm mma_gemm)
+set(wgmma_sources SOURCES gemm/pack.cu gemm/wgmma.cu)
+set(mma_sources SOURCES gemm/pack.cu gemm/mma.cu)
+set(tiles_wgmma ${wgmma} tiled_direct ${wgmma_sources} gemv/tiled.cu ${tiled}
+    WHERE "device.wgmma && direct_fits(call, device, 2)")
+abba_kernel(cuda Gemv tiles_wgmma ${tiles_wgmma} PARAMETER weight_rows ${gemm_rows})
+abba_variant(gemm-64 tensor 64)
+abba_variant(gemm-128 tensor 128)
+abba_variant(gemm-192 tensor 192 WHERE "gemm_fits(call, device, {value})")
+abba_kernel(cuda Gemv tiles_wgmma_from ${tiles_wgmma} PARAMETER rows ROWS 9 16)
+abba_variant(gemm-64-from-9 tensor 9)
+abba_kernel(cuda Gemv tiles_mma ${mma} tiled_direct ${mma_sources} gemv/tiled.cu ${tiled}
+            PARAMETER weight_rows ${gemm_rows}
+            WHERE "direct_fits(call, device, 2) && gemm_fits(call, device, {value})")
+abba_variant(gemm-mma-64 tensor 64)
+abba_variant(gemm-mma-128 tensor 128)
+set(sixteen_bit KINDS dense FORMATS "format.block_bytes == 2")
+set(dense_wgmma ${wgmma} dense_tensor ${wgmma_sources} gemv/dense_tensor.cu ${sixteen_bit}
+    WHERE "device.wgmma && dense_tensor_fits(call, device, 8)")
+abba_kernel(cuda Gemv dense_wgmma ${dense_wgmma} PARAMETER weight_rows ${gemm_rows})
+abba_variant(gemm-64x64 tensor 64)
+abba_variant(gemm-128x64 tensor 128)
+abba_variant(gemm-192x64 tensor 192)
+abba_kernel(cuda Gemv dense_wgmma_from ${dense_wgmma} PARAMETER rows ROWS 9 16)
+abba_variant(gemm-64x64-from-9 tensor 9)
+abba_kernel(cuda Gemv dense_wgmma_wide ${dense_wgmma} PARAMETER stages ROWS 65 kMaxRows)
+abba_variant(gemm-128x192 tensor 4)
+abba_variant(gemm-128x192-stages-3 tensor 3)
+abba_kernel(cuda Gemv dense_mma_square ${mma} dense_tensor ${mma_sources} gemv/dense_tensor.cu
+            ${sixteen_bit} PARAMETER rows ${gemm_rows} WHERE "dense_tensor_fits(call, device, 8)")
+abba_variant(gemm-mma-64x64 tensor 64)
+abba_variant(gemm-mma-128x128 tensor 128 WHERE "gemm_fits(call, device, {value, 2})")
+
+abba_default(cuda Gemv gemm-128x192 WHERE "call.rows > 128 && fills_a_card(call, 128, 192)")
+abba_default(cuda Gemv gemm-192 WHERE "fills_a_card(call, 192, 64)")
+abba_default(cuda Gemv gemm-128x64 WHERE "fills_a_card(call, 128, 64)")
+abba_default(cuda Gemv gemm-64 gemm-64x64 WHERE "call.rows > 16")
+abba_default(cuda Gemv gemm-mma-128x128 WHERE "fills_a_card(call, 128, 128)")
+abba_default(cuda Gemv gemm-mma-128 WHERE "fills_a_card(call, 128, 64)")
+abba_default(cuda Gemv gemm-mma-64 gemm-mma-64x64 WHERE "call.rows > 16")
 abba_default(cuda Gemv tensor-chained tensor-bulk-1 tensor-bulk-2 tensor-1 WHERE "call.rows <= 1")
 abba_default(cuda Gemv tensor-resident-2
              WHERE "call.rows > 1 && call.rows <= 8 && call.weights.cols >= 4096")
@@ -224,11 +268,20 @@ abba_kernel(cuda Attention attention_tensor ${tensor_attention})
 abba_variant(tensor-64 tensor-64 64)
 abba_kernel(cuda Attention attention_tensor_ahead ${tensor_attention})
 abba_variant(tensor-64-ahead tensor-64 64)
+abba_kernel(cuda Attention attention_tensor_prompt ${tensor_attention} SOURCES attention/prompt.cu
+            ROWS 16 kMaxRows)
+abba_variant(tensor-64-prompt tensor-64 64)
+abba_default(cuda Attention tensor-64-prompt WHERE "call.batch.tokens > 1")
 abba_default(cuda Attention tensor-64-ahead scalar-64)
 
 abba_kernel(cuda DeltaNet delta_net_sliced SOURCES delta_net/delta_net.cu PARAMETER registers)
 abba_variant(registers-56 sliced 56)
 abba_variant(registers-128 sliced 128)
+abba_kernel(cuda DeltaNet delta_net_columns PARAMETER columns ROWS 8 kMaxRows
+            SOURCES delta_net/columns.cu delta_net/delta_net.cu norm/gated_norm.cu)
+abba_variant(columns-16 sliced 16)
+abba_variant(columns-32 sliced 32)
+abba_default(cuda DeltaNet columns-32 WHERE "call.tokens > 1")
 abba_default(cuda DeltaNet registers-56)
 
 abba_kernel(cuda Sample sample_parts SOURCES sample/sample.cu PARAMETER parts)
@@ -247,16 +300,27 @@ abba_default(cuda Route cluster-16 cluster-8 WHERE "call.rows <= 8")
 abba_default(cuda Route split-256)
 
 abba_kernel(cuda ExpertGemv expert_strips SOURCES experts/strips.cu KINDS dense affine ternary block
-            PARAMETER warps)
+            PARAMETER warps ${scalar_rows})
 abba_variant(strips-8 scalar 8)
 abba_variant(strips-16 scalar 16)
 abba_kernel(cuda ExpertGemv expert_tiles_direct SOURCES experts/tiled.cu ${tiled} PARAMETER warps
-            WHERE "expert_tiles_fit(call, device, false)")
+            WHERE "expert_tiles_fit(call, device, false)" ${gemv_rows})
 abba_variant(tensor-8 tensor 8)
 abba_variant(tensor-16 tensor 16)
 abba_kernel(cuda ExpertGemv expert_tiles_bulk SOURCES experts/tiled.cu ${tiled} PARAMETER warps
-            WHERE "device.architecture >= 90 && expert_tiles_fit(call, device, true)")
+            WHERE "device.architecture >= 90 && expert_tiles_fit(call, device, true)" ${gemv_rows})
 abba_variant(tensor-bulk-4 tensor 4)
 abba_variant(tensor-bulk-8 tensor 8)
 abba_variant(tensor-bulk-16 tensor 16)
+set(grouped_code expert_gemm expert_tiles_direct)
+set(grouped experts/grouped.cu experts/tiled.cu ${tiled} PARAMETER weight_rows ${gemm_rows})
+abba_kernel(cuda ExpertGemv experts_wgmma ${wgmma} ${grouped_code} ${wgmma_sources} ${grouped}
+            WHERE "device.wgmma && gemm_fits(call, device, {value})")
+abba_variant(gemm-128 tensor 128)
+abba_variant(gemm-192 tensor 192)
+abba_kernel(cuda ExpertGemv experts_mma ${mma} ${grouped_code} ${mma_sources} ${grouped}
+            WHERE "gemm_fits(call, device, {value})")
+abba_variant(gemm-mma-64 tensor 64)
+abba_variant(gemm-mma-128 tensor 128)
+abba_default(cuda ExpertGemv gemm-192 gemm-mma-128 gemm-mma-64 WHERE "call.rows > 16")
 abba_default(cuda ExpertGemv tensor-bulk-8 tensor-8 strips-16)

@@ -1,0 +1,42 @@
+#pragma once
+
+// The experts' GEMVs of many rows as one GEMM (gemm/gemm.hpp), with the bits of those on tensor
+// cores. The choices are sorted into tiles of one expert each, so each expert is read about once.
+
+#include <algorithm>
+
+#include "kernels/experts/experts.hpp"
+#include "kernels/gemm/gemm.hpp"
+
+namespace abba {
+
+// Where things are in the scratch, in its elements. The packed x comes first.
+struct GroupedScratch {
+  int tiles;  // at most: each expert's last may be part full
+  int64_t used_tiles;
+  int64_t experts;   // of each tile
+  int64_t choices;   // [tile][row]
+  int64_t products;  // of the summed form: [choice][output]
+  int64_t end;
+
+  explicit GroupedScratch(const ExpertGemv& gemv)
+      : tiles(std::min(gemv.choices(), gemv.choices() / gemm::kTileRows + gemv.experts)),
+        used_tiles(gemm::packed_floats(tiles, gemv.weights.cols)),
+        experts(used_tiles + 1),
+        choices(experts + tiles),
+        products(round_up<int64_t>(choices + int64_t{tiles} * gemm::kTileRows, 8)),
+        end(products + (gemv.summed() ? int64_t{gemv.choices()} * gemv.outputs() : 0)) {}
+};
+
+inline bool can_group(const ExpertGemv& gemv) {
+  return gemv.rows >= gemm::kFewestRows && std::ssize(gemv.scratch) >= scratch_elements(gemv);
+}
+
+namespace cuda {
+
+// Tiled weights, whose rows for each expert are a multiple of 16. `multiply` is either GEMM.
+void expert_gemm(const ExpertGemv& gemv, Queue queue,
+                 void (*multiply)(const gemm::Job&, Queue, gemm::Tiling), gemm::Tiling tiling);
+
+}  // namespace cuda
+}  // namespace abba

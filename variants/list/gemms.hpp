@@ -1,0 +1,89 @@
+#pragma once
+
+// The GEMM variants: each is a GEMM from some number of rows on, and below it the GEMV whose bits
+// it has. These are inline for the reason that conditions.hpp gives.
+
+#include "kernels/experts/grouped.hpp"
+#include "variants/list/conditions.hpp"
+
+#ifdef ABBA_HAS_CUDA
+
+namespace abba::cuda {
+
+using Gemm = void (*)(const gemm::Job&, Queue, gemm::Tiling);
+
+// One launch of a GEMV takes up to 16 rows without reading its weights again.
+inline constexpr int kGemmRows = 17;
+
+template <Order kOrder>
+void gemm_or_gemv(const Gemv& gemv, Queue queue, Gemm multiply, gemm::Tiling tiling,
+                  int from = kGemmRows) {
+  if (gemv.rows >= from && gemm::takes(gemv)) {
+    check(gemv, kOrder);
+    multiply(gemm::job_of(gemv), queue, tiling);
+  } else if constexpr (kOrder == Order::tiles) {
+    tiled_direct(gemv, queue, 2);
+  } else {
+    dense_tensor(gemv, queue, 8);
+  }
+}
+
+inline void tiles_wgmma(const Gemv& gemv, Queue queue, int weight_rows) {
+  gemm_or_gemv<Order::tiles>(gemv, queue, wgmma_gemm, {weight_rows});
+}
+inline void tiles_wgmma_from(const Gemv& gemv, Queue queue, int rows) {
+  gemm_or_gemv<Order::tiles>(gemv, queue, wgmma_gemm, {}, rows);
+}
+inline void tiles_mma(const Gemv& gemv, Queue queue, int weight_rows) {
+  gemm_or_gemv<Order::tiles>(gemv, queue, mma_gemm, {weight_rows});
+}
+
+inline void dense_wgmma(const Gemv& gemv, Queue queue, int weight_rows) {
+  gemm_or_gemv<Order::canonical>(gemv, queue, wgmma_gemm, {weight_rows});
+}
+inline void dense_wgmma_from(const Gemv& gemv, Queue queue, int rows) {
+  gemm_or_gemv<Order::canonical>(gemv, queue, wgmma_gemm, {}, rows);
+}
+inline void dense_wgmma_wide(const Gemv& gemv, Queue queue, int stages) {
+  gemm_or_gemv<Order::canonical>(gemv, queue, wgmma_gemm, {128, 3, stages});
+}
+// Blocks are square.
+inline void dense_mma_square(const Gemv& gemv, Queue queue, int rows) {
+  gemm_or_gemv<Order::canonical>(gemv, queue, mma_gemm, {rows, rows / gemm::kTileRows});
+}
+
+inline void grouped_or_gemv(const ExpertGemv& gemv, Queue queue, Gemm multiply, int weight_rows) {
+  gemv.rows >= kGemmRows&& can_group(gemv) ? expert_gemm(gemv, queue, multiply, {weight_rows})
+                                           : expert_tiles_direct(gemv, queue, 8);
+}
+inline void experts_wgmma(const ExpertGemv& gemv, Queue queue, int weight_rows) {
+  grouped_or_gemv(gemv, queue, wgmma_gemm, weight_rows);
+}
+inline void experts_mma(const ExpertGemv& gemv, Queue queue, int weight_rows) {
+  grouped_or_gemv(gemv, queue, mma_gemm, weight_rows);
+}
+
+inline bool gemm_fits(const Gemv& gemv, const Capabilities& device, gemm::Tiling tiling) {
+  const Encoding encoding = gemv.weights.encoding;
+  return gemm_shared_bytes(encoding, tiling) <= device.shared_bytes;
+}
+
+inline bool gemm_fits(const ExpertGemv& gemv, const Capabilities& device, gemm::Tiling tiling) {
+  return gemm_fits(Gemv{gemv.weights}, device, tiling) && expert_tiles_fit(gemv, device, false);
+}
+
+}  // namespace abba::cuda
+
+#endif
+
+namespace abba {
+
+// Whether blocks of this size would give work to about as many SMs as a large card has.
+inline bool fills_a_card(const Gemv& gemv, int weight_rows, int x_rows) {
+  constexpr int kBlocks = 100;
+  const int64_t slots = int64_t{gemv.weights.rows} * (gemv.gated() ? 2 : 1);
+  return gemv.rows > std::max(16, x_rows / 2 - 32) &&
+         slots / weight_rows * ceil_div(gemv.rows, x_rows) >= kBlocks;
+}
+
+}  // namespace abba
