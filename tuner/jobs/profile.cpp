@@ -28,13 +28,15 @@ WholeProfile profile_served_by(RestartableWorker& worker, const Plan& plan) {
   }
 }
 
-// A variant's fault is recorded, and the others are still timed.
+// Those that a tune would search: the others can take seconds each. A variant's fault is recorded,
+// and the rest are still timed.
 void isolate_variants(RestartableWorker& worker, results::CellLog& log, const Plan& plan,
                       const std::set<std::string>& sites) {
   std::optional<RestartableWorker::Instance> instance;
   for (const sdk::Site& site : worker.description().sites) {
     if (!sites.contains(site.name)) continue;
     for (const sdk::Variant& variant : site.variants) {
+      if (variant.skipped_by_default && variant.name != plan.at(site.name)) continue;
       if (!instance) instance.emplace(worker, plan);
       try {
         log.add_isolation(site.name, variant.name, instance->isolate(site.name, variant.name), "");
