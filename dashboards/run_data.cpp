@@ -28,6 +28,10 @@ DataScript run_data(results::Database& database, const results::ListedRun& run,
       script.add(results::tune_rows(database, run.id));
       script.add("step",
                  json_of(results::read_step(database, results::first_cell(database, run.id))));
+      script.add(
+          "arithmetic",
+          json_of(
+              results::read_arithmetic(database, results::first_cell(database, run.id).id).run));
       break;
     case RunKind::kCompare: script.add("report", comparison_of(database, run.id)); break;
     case RunKind::kImport: script.add(results::import_rows(database, run.id)); break;

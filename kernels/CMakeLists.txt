@@ -16,10 +16,11 @@ set(cpu_sources
   device/stream_cpu.cpp embed/embed_cpu.cpp fill/fill_cpu.cpp gemv/strips_cpu.cpp
   gemv/ternary_cpu.cpp gemv/ternary_digits_cpu.cpp gemv/ternary_lookup_cpu.cpp
   layout/relayout_cpu.cpp norm/norm_cpu.cpp pool_write/pool_write_cpu.cpp sample/sample_cpu.cpp
-  translate/translate_cpu.cpp experts/gemv_cpu.cpp experts/route_cpu.cpp)
+  translate/translate_cpu.cpp experts/gemv_cpu.cpp experts/route_cpu.cpp gemm/peak_cpu.cpp)
 set(cuda_sources
   attention/merge.cu attention/prompt.cu attention/scalar.cu attention/tensor.cu chain/chain.cu
-  chain/polled/kernel.cu delta_net/columns.cu delta_net/delta_net.cu gemm/mma.cu gemm/pack.cu gemm/wgmma.cu
+  chain/polled/kernel.cu delta_net/columns.cu delta_net/delta_net.cu
+  gemm/mma.cu gemm/pack.cu gemm/peak.cu gemm/wgmma.cu
   device/cuda_device.cu embed/embed.cu fill/fill.cu gemv/dense_tensor.cu gemv/resident.cu
   gemv/strips.cu
   gemv/ternary_staged.cu gemv/tiled.cu layout/relayout.cu norm/gated_norm.cu norm/norm.cu

@@ -14,7 +14,7 @@ abba_unit(abba_results store
   store/cell_log.cpp store/command_tunes.cpp store/comparison_records.cpp store/database.cpp
   store/imports.cpp
   store/merge.cpp store/merge_layout.cpp store/night_findings.cpp store/night_log.cpp
-  store/run_log.cpp store/schema.cpp store/rows/bisection.cpp
+  store/run_log.cpp store/schema.cpp store/rows/arithmetic.cpp store/rows/bisection.cpp
   store/rows/comparisons.cpp store/rows/figures.cpp
   store/rows/night.cpp store/rows/pages.cpp store/rows/profiles.cpp store/rows/runs.cpp
   store/rows/table_tunes.cpp store/rows/tunes.cpp)

@@ -58,7 +58,9 @@ void print_decoded(const tuner::DecodeOutcome& outcome, bool as_json) {
                        {"tokens", decoded.tokens},
                        {"bits", decoded.bits},
                        {"tokens_per_second", results::or_null(outcome.tokens_per_second)},
-                       {"roofline_fraction", results::or_null(outcome.roofline_fraction)}});
+                       {"roofline_fraction", results::or_null(outcome.roofline_fraction)},
+                       {"flop_rate", results::or_null(outcome.arithmetic.flop_rate)},
+                       {"peak_fraction", results::or_null(outcome.arithmetic.peak_fraction)}});
   }
   print_line(fmt::format("{}{} on {}", description.workload,
                          description.seeded ? " (seeded random weights)" : "",
@@ -67,8 +69,10 @@ void print_decoded(const tuner::DecodeOutcome& outcome, bool as_json) {
     print_line(fmt::format("sequence {}: {}", i, fmt::join(decoded.tokens[i], ",")));
     if (i < decoded.bits.size()) print_line("  bits " + decoded.bits[i]);
   }
-  print_line(fmt::format("{} tokens/s, {} of the roofline", number(outcome.tokens_per_second, 1),
-                         percent(outcome.roofline_fraction, 1)));
+  if (outcome.tokens_per_second) {
+    print_line(
+        throughput(*outcome.tokens_per_second, outcome.roofline_fraction, outcome.arithmetic));
+  }
 }
 
 ExitStatus run_decode(const Arguments& arguments) {

@@ -12,15 +12,19 @@ using results::ProfiledSite;
 using results::ProfileReport;
 
 void print_sites(const ProfileReport& profile) {
-  std::vector<Row> rows{{"site", "launches", "time", "share", "floor", "roofline", "gaps before",
-                         "occupancy", "at most", "limiter"}};
+  std::vector<Row> rows{{"site", "launches", "time", "share", "floor", "roofline", "TFLOP/s",
+                         "of peak", "gaps before", "occupancy", "at most", "limiter"}};
   for (const ProfiledSite& site : profile.step.sites) {
-    const bool streams = site.bytes != 0;
+    const bool computes = site.is_bound(site.roofline_fraction);
+    const bool streams = !computes && site.bytes != 0;
     rows.push_back({text(site.site), text(site.launches), duration(site.seconds),
-                    percent(site.share, 1), streams ? duration(site.floor_seconds) : kUnknown,
+                    percent(site.share, 1),
+                    streams || computes ? duration(site.floor_seconds) : kUnknown,
                     streams ? percent(site.roofline_fraction) : kUnknown,
-                    duration(site.gap_seconds), percent(site.achieved_occupancy),
-                    percent(site.theoretical_occupancy), text(site.limiter)});
+                    computes ? teraflops(site.flop_rate) : kUnknown,
+                    computes ? percent(site.peak_fraction) : kUnknown, duration(site.gap_seconds),
+                    percent(site.achieved_occupancy), percent(site.theoretical_occupancy),
+                    text(site.limiter)});
   }
   print_section("Sites, with their time in one step:", rows);
 }
@@ -32,9 +36,12 @@ void print_totals(const ProfileReport& profile) {
   }
   if (profile.step.floor_seconds) line += "; its floor is " + duration(profile.step.floor_seconds);
   if (profile.step.step_seconds) print_line(line + ".");
+  if (const auto peak = profile.step.peak_flop_rate) {
+    print_line(fmt::format("The measured peak is {} TFLOP/s.", teraflops(peak)));
+  }
   if (profile.tokens_per_second) {
     print_line("Without the profiler: " +
-               throughput(*profile.tokens_per_second, profile.roofline_fraction) + ".");
+               throughput(*profile.tokens_per_second, profile.roofline_fraction, profile) + ".");
   }
   if (!profile.spoiled.empty()) print_line("That run was spoiled: " + profile.spoiled);
   print_contradictions(profile.step);

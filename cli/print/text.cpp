@@ -102,7 +102,18 @@ std::string speedup(const std::optional<results::Speedup>& value) {
   return value ? tuner::to_string(*value) : kUnknown;
 }
 
-std::string throughput(double tokens_per_second, std::optional<double> roofline_fraction) {
+std::string teraflops(std::optional<double> flop_rate) {
+  if (!flop_rate) return kUnknown;
+  const double rate = *flop_rate / 1e12;
+  return rate < 100 ? fmt::format("{:.3g}", rate) : number(rate, 0);
+}
+
+std::string throughput(double tokens_per_second, std::optional<double> roofline_fraction,
+                       const results::FlopRate& arithmetic) {
+  if (arithmetic.is_bound(roofline_fraction)) {
+    return fmt::format("{} tokens/s, {} TFLOP/s, {} of the peak", number(tokens_per_second, 1),
+                       teraflops(arithmetic.flop_rate), percent(arithmetic.peak_fraction, 1));
+  }
   return number(tokens_per_second, 1) + " tokens/s" +
          (roofline_fraction ? ", " + percent(roofline_fraction, 1) + " of the roofline" : "");
 }

@@ -9,6 +9,7 @@
 
 #include "results/json.hpp"
 #include "results/store/records.hpp"
+#include "results/store/rows/arithmetic.hpp"
 
 namespace abba::cli {
 
@@ -43,8 +44,11 @@ std::string number(std::optional<double> value, int decimals);
 std::string percent(std::optional<double> fraction, int decimals = 0);
 std::string duration(std::optional<double> seconds);
 std::string speedup(const std::optional<results::Speedup>& value);
-// As in "412.0 tokens/s, 71.3% of the roofline".
-std::string throughput(double tokens_per_second, std::optional<double> roofline_fraction);
+// As in "412.0 tokens/s, 71.3% of the roofline", or where arithmetic bounds it, "9100.0 tokens/s,
+// 137 TFLOP/s, 21.4% of the peak".
+std::string throughput(double tokens_per_second, std::optional<double> roofline_fraction,
+                       const results::FlopRate& arithmetic = {});
+std::string teraflops(std::optional<double> flop_rate);
 
 // The words in which two command lines differ, with the option before them, as in "-fa 0" and
 // "-fa 1". Where that is all or nothing of a line, the lines themselves.

@@ -95,7 +95,7 @@ void print_plan(const sdk::Plan& plan, const results::TuneReport& tune,
     print_line(totals_in_words(*tune.totals, environment, "baseline", "plan"));
   for (const results::Note& note : tune.notes) print_line("Note: " + note.text);
   if (tune.tokens_per_second && tune.tuned_figures.empty()) {
-    print_line(throughput(*tune.tokens_per_second, tune.roofline_fraction) + ".");
+    print_line(throughput(*tune.tokens_per_second, tune.roofline_fraction, tune) + ".");
   }
   if (tune.bits_policy == results::BitsPolicy::kIgnore) print_line("Unchecked: bits were ignored.");
   if (tune.ending != results::Ending::kConverged) {

@@ -5,6 +5,12 @@ const known = (format) => (value, ...rest) => (value == null ? null : format(val
 
 const number = known((value, decimals = 0) => value.toFixed(decimals));
 const percent = known((share, decimals = 0) => `${(100 * share).toFixed(decimals)}%`);
+const teraflops = known((rate) => `${Number((rate / 1e12).toPrecision(3))} TFLOP/s`);
+// Of a site or a run: whether its operations take longer at the peak than its bytes at the bandwidth.
+const isArithmeticBound = (speed) => speed.peak_fraction > (speed.roofline_fraction ?? 0);
+const boundTile = (speed) => (isArithmeticBound(speed)
+  ? ['Of the peak', percent(speed.peak_fraction, 1), teraflops(speed.flop_rate)]
+  : ['Of the roofline', percent(speed.roofline_fraction, 1)]);
 const times = known((ratio) => `${ratio.toFixed(3)}×`);
 const change = known((ratio) => `${ratio < 1 ? '−' : '+'}${percent(Math.abs(ratio - 1), 1)}`);
 const day = known((time) => time.slice(0, 10));

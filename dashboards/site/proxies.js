@@ -17,7 +17,7 @@ function stepSection(step, remark) {
   const y = { grid: { display: false }, ticks: { autoSkip: false, color: colour('text') } };
   return section('step', 'The step’s time by site',
     note(`Kernels take ${duration(sum(sites, (site) => site.seconds))} a step`,
-      floor ? `; moving their bytes at the measured bandwidth, the floor, would take ${duration(floor)}. ` : '. ',
+      floor ? `; ${step.peak_flop_rate ? 'their bytes or their arithmetic at the measured rates' : 'moving their bytes at the measured bandwidth'}, the floor, would take ${duration(floor)}. ` : '. ',
       remark),
     step.contradictions.map((why) => h('div.banner', `The profile is in doubt: ${why}.`)),
     chart('Time and floor by site', {

@@ -7,7 +7,7 @@ function profileView(run, { report }) {
   return [
     tiles(
       ['Tokens/s', number(report.tokens_per_second, 1), report.spoiled && `spoiled: ${report.spoiled}`],
-      ['Of the roofline', percent(report.roofline_fraction, 1)],
+      boundTile(report),
       ['A profiled step', duration(report.step_seconds)],
       ['Gaps between kernels', duration(report.gap_seconds)]),
     stepSection(report, ''),
@@ -16,7 +16,9 @@ function profileView(run, { report }) {
       ['Launches', (row) => row.launches, 'number'],
       ['Time', (row) => duration(row.seconds), 'number'],
       ['Floor', (row) => duration(row.floor_seconds || null), 'number'],
-      ['Of roofline', (row) => meter(row.roofline_fraction || null)],
+      ['Of roofline', (row) => meter((!isArithmeticBound(row) && row.roofline_fraction) || null)],
+      ['Arithmetic', (row) => teraflops(isArithmeticBound(row) ? row.flop_rate : null), 'number'],
+      ['Of peak', (row) => meter(isArithmeticBound(row) ? row.peak_fraction : null)],
       ['Occupancy', (row) => percent(row.achieved_occupancy), 'number'],
       ['Theoretical occ.', (row) => percent(row.theoretical_occupancy), 'number'],
       ['Limiter', (row) => row.limiter],

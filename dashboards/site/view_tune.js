@@ -85,17 +85,17 @@ function siteForest(site, sampled, occupancyTitle) {
     ], site.trials, markOf));
 }
 
-function tuneTiles(run, tuning, sites) {
+function tuneTiles(run, tuning, sites, arithmetic) {
   if (!tuning) return null;
-  const { tokens_per_second, roofline_fraction } = run.tune ?? {};
+  const speed = { ...run.tune, ...arithmetic };
   const changed = sites.filter((site) => site.variant !== site.default_variant).length;
   const bits = tuning.bit_exact == null ? 'unchecked' : tuning.bit_exact ? 'the same' : 'differ';
   return [
     tiles(
       [`Speedup over ${tuning.baseline}`, times(run.speedup), run.low == null ? 'no interval'
         : run.low < run.high ? `${number(run.low, 3)}–${number(run.high, 3)} at 99%` : 'it is the same plan'],
-      ['Tokens/s', number(tokens_per_second, 1)],
-      ['Of the roofline', percent(roofline_fraction, 1)],
+      ['Tokens/s', number(speed.tokens_per_second, 1)],
+      boundTile(speed),
       ['Bits', bits, `against ${tuning.baseline}; --bits ${tuning.bits_policy}`],
       ['Sites off their default', `${changed} of ${sites.length}`]),
     tuning.restored && h('div.banner', 'The search’s plan was given up: ', log(tuning.restored)),
@@ -169,7 +169,7 @@ async function tuneView(run, data) {
         ['The search’s samples are in the database; ', code('abba report --search-samples N'), ' includes more tunes’.']),
   ]);
   return [
-    tuneTiles(run, tuning, sites),
+    tuneTiles(run, tuning, sites, data.arithmetic),
     h('p.contents', parts.map((part) => link(route.path, { at: part.id }, part.firstChild.textContent))),
     parts,
   ];

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "decode/step/flop_count.hpp"
+
 namespace abba::decode {
 
 const Decoder::Program& Decoder::program(const Pass& pass) {
@@ -16,11 +18,13 @@ const Decoder::Program& Decoder::program(const Pass& pass) {
 
 void Decoder::start_at_context() {
   state_.rewind_to_context();
+  flop_count_ = 0;
   positions_.assign(state_.cell.batch, state_.cell.context);
 }
 
 void Decoder::start_empty() {
   state_.rewind_to_start();
+  flop_count_ = 0;
   positions_.assign(state_.cell.batch, 0);
 }
 
@@ -50,6 +54,7 @@ int64_t Decoder::feed(const Pass& pass, std::span<const int32_t> tokens) {
   state_.set_position(pass.sequence, start);
   next.run();
   last_ = &next.schedule;
+  flop_count_ += decode::flop_count(next.schedule.launches, {&start, 1});
   positions_[pass.sequence] += pass.tokens;
   return bytes_moved(next.schedule, {&start, 1});
 }
@@ -59,6 +64,7 @@ int64_t Decoder::step() {
   next.run();
   last_ = &next.schedule;
   const int64_t bytes = bytes_moved(next.schedule, positions_);
+  flop_count_ += decode::flop_count(next.schedule.launches, positions_);
   for (int& position : positions_) ++position;
   return bytes;
 }

@@ -26,6 +26,9 @@ class Decoder {
   // What the last pass has moved beyond that, since its rows chose different experts.
   int64_t further_bytes() { return further_expert_bytes(*last_, weights_.device()); }
 
+  // Of all the passes since the start.
+  [[nodiscard]] int64_t flop_count() const { return flop_count_; }
+
   // The passes that feed() would run.
   static std::vector<Pass> prompt_passes(int sequence, int length, int most_a_pass);
 
@@ -40,6 +43,7 @@ class Decoder {
   WeightStore& weights_;
   State& state_;
   Plan plan_;
+  int64_t flop_count_ = 0;
   std::map<Pass, std::unique_ptr<Program>> programs_;
   std::vector<int> positions_;  // the host's copy
   const Schedule* last_ = nullptr;

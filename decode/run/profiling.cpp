@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "decode/step/flop_count.hpp"
+
 namespace abba::decode {
 
 void add_sites_and_bytes(std::vector<sdk::KernelProfile>& kernels, const Schedule& schedule,
@@ -13,6 +15,7 @@ void add_sites_and_bytes(std::vector<sdk::KernelProfile>& kernels, const Schedul
     const std::string name = task.name();
     const auto first = std::ranges::find(kernels, name, &sdk::KernelProfile::site);
     if (first == kernels.end()) continue;
+    first->flop_count = first->flop_count.value_or(0) + flop_count(part.launches, starts);
     first->bytes =
         first->bytes.value_or(0) + bytes_moved(part, starts) + further_expert_bytes(part, device);
     for (sdk::KernelProfile& kernel : kernels) {

@@ -6,8 +6,8 @@
 
 namespace abba::decode {
 
-// Lists the sites of each fused kernel, and gives a task's bytes to the first of its kernels.
-// `starts` is as for bytes_moved().
+// Lists the sites of each fused kernel, and gives a task's bytes and operations to the first of its
+// kernels. `starts` is as for bytes_moved().
 void add_sites_and_bytes(std::vector<sdk::KernelProfile>& kernels, const Schedule& schedule,
                          std::span<const int> starts, Device& device);
 

@@ -19,6 +19,9 @@ class Runtime : public Compiler {
 
   [[nodiscard]] virtual sdk::Environment environment() const = 0;
 
+  // Queues a little arithmetic at the peak rate, and returns its floating-point operations.
+  virtual int64_t multiply_at_peak() = 0;
+
   // Adds the device's state to a run that has just ended.
   virtual void observe(sdk::Timing& /*timing*/) {}
 };

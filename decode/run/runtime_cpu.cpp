@@ -3,6 +3,7 @@
 
 #include "decode/run/runtime.hpp"
 #include "kernels/device/backends.hpp"
+#include "kernels/gemm/peak.hpp"
 
 namespace abba::decode {
 namespace {
@@ -56,6 +57,8 @@ class CpuRuntime final : public Runtime {
             {"compiler", ABBA_COMPILER},
             {"threads", std::to_string(cpu::thread_count())}};
   }
+
+  int64_t multiply_at_peak() override { return cpu::multiply_at_peak({}); }
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include "decode/run/runtime.hpp"
 #include "kernels/common/cuda_error.hpp"
+#include "kernels/gemm/peak.hpp"
 #include "profiler/counters.hpp"
 #include "profiler/device_monitor.hpp"
 #include "profiler/nvtx_range.hpp"
@@ -65,6 +66,8 @@ class CudaRuntime final : public Runtime {
     if (const auto driver = monitor_.driver_version()) environment["driver"] = *driver;
     return environment;
   }
+
+  int64_t multiply_at_peak() override { return cuda::multiply_at_peak(device_.queue()); }
 
   void observe(sdk::Timing& timing) override {
     const profiler::DeviceState state = monitor_.read();

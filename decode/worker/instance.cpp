@@ -142,7 +142,8 @@ sdk::Timing Instance::run() {
   });
   sdk::Timing timing{.seconds = seconds,
                      .tokens = cell.batch * (prefill ? cell.context : timed_steps_),
-                     .bytes = bytes + *further_bytes_};
+                     .bytes = bytes + *further_bytes_,
+                     .flop_count = decoder_.flop_count()};
   runtime_.observe(timing);
   return timing;
 }
@@ -218,13 +219,16 @@ sdk::Decoded Instance::decode(const sdk::DecodeRequest& request) {
   double seconds = 0;
   int64_t bytes = 0;
   int64_t tokens = 0;
+  int64_t flop_count = 0;
   const auto perform = [&](Phase phase, int64_t count, const std::function<int64_t()>& work) {
     int64_t moved = 0;
+    const int64_t earlier_count = decoder.flop_count();
     const double elapsed = device.time([&] { moved = work(); });
     if (phase != cell.phase) return;
     seconds += elapsed;
     bytes += moved + decoder.further_bytes();
     tokens += count;
+    flop_count += decoder.flop_count() - earlier_count;
   };
   prompted ? decoder.start_empty() : decoder.start_at_context();
   for (int sequence = 0; sequence < std::ssize(prompts); ++sequence) {
@@ -245,6 +249,7 @@ sdk::Decoded Instance::decode(const sdk::DecodeRequest& request) {
     decoded.seconds = seconds;
     decoded.bytes = bytes;
     decoded.timed_tokens = tokens;
+    decoded.flop_count = flop_count;
   }
   return decoded;
 }

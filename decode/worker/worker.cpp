@@ -32,6 +32,24 @@ std::string preset_for(const Device& device) {
   return device.free_bytes() >= kRoomFor27b ? "bonsai-27b" : "bonsai-8b";
 }
 
+// With fewer, the time goes to moving weights.
+bool has_many_rows(const Cell& cell) {
+  constexpr int kFewRows = 4;
+  return (cell.phase == Phase::prefill ? cell.context : cell.batch) > kFewRows;
+}
+
+// The best rate of several tries, in floating-point operations a second.
+double measure_peak(Runtime& runtime, Device& device) {
+  constexpr int kTries = 12;
+  double rate = 0;
+  for (int attempt = 0; attempt < kTries; ++attempt) {
+    int64_t count = 0;
+    const double seconds = device.time([&] { count = runtime.multiply_at_peak(); });
+    rate = std::max(rate, static_cast<double>(count) / seconds);
+  }
+  return rate;
+}
+
 // Gives the kernels' exception for a full device its kind in the protocol.
 template <class Work>
 auto reporting_memory(const Work& work) {
@@ -51,6 +69,8 @@ class DecodeWorker final : public sdk::Worker {
       sdk::Description description = workload_for(cell)->description();
       if (!bandwidth_) bandwidth_ = measure_bandwidth(*device_);
       description.bandwidth = bandwidth_;
+      if (has_many_rows(workload_->cell()))
+        description.peak_flop_rate = measure_peak(*runtime_, *device_);
       description.environment = environment();
       return description;
     });

@@ -22,17 +22,23 @@ void add_to(Number& sum, Number part) {
   if (part) sum = sum.value_or(0) + *part;
 }
 
-void add_sites(const std::vector<SiteTime>& times, Number bandwidth, StepProfile& report) {
+void add_sites(const std::vector<SiteTime>& times, Number bandwidth, const Arithmetic& arithmetic,
+               StepProfile& report) {
+  const Number peak = report.peak_flop_rate = arithmetic.peak_flop_rate;
   for (const SiteTime& time : times) {
     add_to(report.step_seconds, time.seconds);
     add_to(report.step_seconds, time.gap_seconds);
     add_to(report.gap_seconds, time.gap_seconds);
   }
   for (const SiteTime& time : times) {
-    const Number floor =
+    const auto counted = arithmetic.flop_counts.find(time.site);
+    const Number count = counted == arithmetic.flop_counts.end() ? Number() : counted->second;
+    const Number moving =
         time.bytes ? ratio(static_cast<double>(*time.bytes), bandwidth) : std::nullopt;
-    report.sites.push_back(
-        {time, ratio(time.seconds, report.step_seconds), floor, ratio(floor, time.seconds)});
+    const Number floor = std::max(moving, ratio(count, peak));
+    report.sites.push_back({time, against_peak(ratio(count, time.seconds), peak),
+                            ratio(time.seconds, report.step_seconds), floor,
+                            ratio(moving, time.seconds), count});
     add_to(report.floor_seconds, floor);
   }
 }
@@ -121,7 +127,8 @@ std::optional<StepProfile> read_step(Database& database, const CellRow& cell) {
   const std::optional<ProfiledRun> run = profiled_run(database, cell.id);
   if (!run) return std::nullopt;
   StepProfile step;
-  add_sites(site_times(database, cell.id, run->plan_id), cell.bandwidth, step);
+  add_sites(site_times(database, cell.id, run->plan_id), cell.bandwidth,
+            read_arithmetic(database, cell.id), step);
   if (cell.cell) step.contradictions = contradictions_in(step, *run, *cell.cell);
   return step;
 }

@@ -7,19 +7,20 @@
 
 namespace abba::results {
 
-struct ProfiledSite : SiteTime {
-  std::optional<double> share, floor_seconds, roofline_fraction;
+struct ProfiledSite : SiteTime, FlopRate {
+  std::optional<double> share, floor_seconds, roofline_fraction, flop_count;
 
-  ABBA_MORE_FIELDS(SiteTime, share, floor_seconds, roofline_fraction)
+  ABBA_MORE_FIELDS(SiteTime, share, floor_seconds, roofline_fraction, flop_count, flop_rate,
+                   peak_fraction)
 };
 
 // One step of one plan.
 struct StepProfile {
-  std::optional<double> step_seconds, gap_seconds, floor_seconds;
+  std::optional<double> step_seconds, gap_seconds, floor_seconds, peak_flop_rate;
   std::vector<ProfiledSite> sites;
   std::vector<std::string> contradictions;  // Between its parts and a run without the profiler.
 
-  ABBA_FIELDS(step_seconds, gap_seconds, floor_seconds, sites, contradictions)
+  ABBA_FIELDS(step_seconds, gap_seconds, floor_seconds, peak_flop_rate, sites, contradictions)
 };
 
 // Nothing if no step was profiled whole, or for a tune, none of the plan that it chose.

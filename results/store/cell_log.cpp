@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "results/store/rows/arithmetic.hpp"
+
 namespace abba::results {
 namespace {
 
@@ -53,7 +55,13 @@ CellLog::CellLog(RunLog& run, const std::string& worker, const sdk::Cell& cell,
   database().transaction([&] {
     id_ = database().insert("cells", row);
     add_sites(description.sites);
+    if (const auto peak = description.peak_flop_rate)
+      add_counters(kPeakBenchmark, {{"flop_rate", *peak}});
   });
+}
+
+void CellLog::add_counters(const char* name, const Json& counters) {
+  database().insert("benchmarks", {{"cell_id", id_}, {"name", name}, {"counters", counters}});
 }
 
 void CellLog::add_sites(std::span<const sdk::Site> sites) {
@@ -145,6 +153,7 @@ void CellLog::add_kernels(const sdk::Plan& plan, std::span<const sdk::KernelProf
       if (sites.empty()) continue;
       Json row = kernel;  // The columns carry the protocol's names.
       row.erase("sites");
+      row.erase("flop_count");
       row.update(
           {{"cell_id", id_}, {"plan_id", profiled_plan}, {"variant", variants_in(kernel, plan)}});
       const int64_t id = database().insert("kernels", row);
@@ -172,6 +181,11 @@ void CellLog::put_profile(const sdk::Plan& plan, const sdk::Timing& timing,
       }
     }
     add_kernels(plan, kernels);
+    std::map<std::string, double> flop_counts;
+    for (const sdk::KernelProfile& kernel : kernels) {
+      if (kernel.flop_count) flop_counts[kernel.site] += static_cast<double>(*kernel.flop_count);
+    }
+    if (!flop_counts.empty()) add_counters(kSitesBenchmark, flop_counts);
     database().put("profiles", {{"cell_id", id_},
                                 {"plan_id", profiled_plan},
                                 {"seconds", timing.seconds},
@@ -179,6 +193,11 @@ void CellLog::put_profile(const sdk::Plan& plan, const sdk::Timing& timing,
                                 {"bytes", or_null(timing.bytes)},
                                 {"spoiled", timing.spoiled}});
   });
+}
+
+void CellLog::put_flop_rate(std::optional<int64_t> flop_count, double seconds) {
+  if (!flop_count) return;
+  add_counters(kRunBenchmark, {{"flop_rate", static_cast<double>(*flop_count) / seconds}});
 }
 
 void CellLog::link_profile_to_tune() {

@@ -36,6 +36,8 @@ class CellLog {
   // A whole step of the run's own plan. Its kernels replace any that its variants had.
   void put_profile(const sdk::Plan& plan, const sdk::Timing& timing,
                    std::span<const sdk::KernelProfile> kernels);
+  // The speed of a run of the plan that was profiled or tuned, if its operations are known.
+  void put_flop_rate(std::optional<int64_t> flop_count, double seconds);
   // Takes the profile's end-to-end ranks from the last tune of this cell.
   void link_profile_to_tune();
   void add_isolation(const std::string& site, const std::string& variant,
@@ -53,6 +55,7 @@ class CellLog {
  private:
   Database& database() { return run_.database(); }
   void add_sites(std::span<const sdk::Site> sites);
+  void add_counters(const char* name, const Json& counters);
   // The cell of the last complete tune of this cell, device and driver, or null.
   Json tuned_cell();
 

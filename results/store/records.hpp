@@ -148,6 +148,7 @@ struct Replicate {
   std::optional<int64_t> tokens_b, bytes_b;
   double measuring_seconds = 0;
   std::vector<Sample> samples;  // Its unspoiled blocks in order; only their sides and seconds.
+  std::optional<int64_t> flop_count_b;  // Not stored.
 };
 
 struct ComparisonHead {

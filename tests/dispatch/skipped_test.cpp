@@ -56,6 +56,13 @@ TEST(Skipped, AreSearchedAtASiteWhoseDefaultIsOneOfThem) {
   EXPECT_EQ(Lab(engine).tune()["plan"]["gemv"], "pipelined");
 }
 
+TEST(Skipped, PlansAreRacedOnlyOnRequest) {
+  Engine engine = engine_with_marks();
+  engine.skipped_plans = {"tensor"};
+  EXPECT_EQ(Lab(engine).tune()["named_plans"].size(), 0);
+  EXPECT_EQ(Lab(engine).tune({.all_variants = true})["named_plans"].at(0)["a"], "tensor");
+}
+
 using SkippedCommands = CommandTest;
 
 TEST_F(SkippedCommands, TheMarkCrossesTheProtocol) {

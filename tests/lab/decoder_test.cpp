@@ -104,6 +104,17 @@ TEST_F(Decoder, BadInputGetsOneLineAndHarmsNoRun) {
   EXPECT_EQ(abba("show --json").json(), stored);
 }
 
+TEST_F(Decoder, APrefillsPassSizeGoesThroughATableAndItsArithmeticIsShown) {
+  const std::string cell = " --device cpu --model gemma4-mini --phase prefill --context 8";
+  const Outcome tuned = abba("tune --site pass --pin pass=tokens-1024 --budget 0.1" + cell);
+  ASSERT_EQ(tuned.status, 0) << tuned.err;
+  ASSERT_EQ(abba("dispatch --allow-dirty --output table.json").status, 0);
+  const Json decoded = abba("decode --json --steps 1 --plan table.json" + cell).json();
+  EXPECT_EQ(decoded["plan"]["pass"], "tokens-1024");
+  EXPECT_GT(decoded["peak_fraction"], 0);
+  EXPECT_GT(abba("show --json").json()["flop_rate"], 0);
+}
+
 TEST_F(Decoder, ABenchmarkIsRecordedWithItsCounters) {
   const std::string bench =
       "bench --device cpu --model bonsai-mini --json --benchmark_min_time=0.001 ";

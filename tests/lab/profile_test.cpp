@@ -20,11 +20,19 @@ class Scripted final : public sdk::Worker {
   Scripted(World& world, Kernels kernels, bool isolates)
       : world_(world), kernels_(std::move(kernels)), isolates_(isolates) {}
 
-  sdk::Description describe(const sdk::Cell& cell) override { return inner_->describe(cell); }
+  sdk::Description describe(const sdk::Cell& cell) override {
+    sdk::Description description = inner_->describe(cell);
+    if (cell.phase == "prefill") description.peak_flop_rate = 1e12;
+    return description;
+  }
   sdk::Prepared prepare(const sdk::Cell& cell, const sdk::Plan& plan) override {
     return inner_->prepare(cell, plan);
   }
-  sdk::Timing run(sdk::Handle handle) override { return inner_->run(handle); }
+  sdk::Timing run(sdk::Handle handle) override {
+    sdk::Timing timing = inner_->run(handle);
+    timing.flop_count = 4'000'000'000;
+    return timing;
+  }
   void release(sdk::Handle handle) override { inner_->release(handle); }
   sdk::Verification verify(sdk::Handle handle) override { return inner_->verify(handle); }
   Kernels profile(sdk::Handle) override {
@@ -112,6 +120,32 @@ TEST(Profile, SumsEachSitesKernelsAndSetsThemAgainstTheFloor) {
                           "achieved_occupancy", "limiter"}) {
     EXPECT_EQ(report["sites"][0].at(key), Json()) << key;
   }
+}
+
+TEST(Profile, SetsASiteAgainstThePeakWhereItsArithmeticTakesLonger) {
+  Lab lab(misleading_engine());
+  const auto bytes =
+      static_cast<int64_t>(kMs * lab.world.start_worker()->describe({}).bandwidth.value());
+  const auto worker = scripted(
+      lab, {{.site = "norm", .seconds = 2 * kMs, .bytes = bytes, .flop_count = 500'000'000},
+            {.site = "gemv", .seconds = 8 * kMs, .bytes = bytes, .flop_count = 2'000'000'000}});
+  const Json report = profile(lab, worker, {.phase = "prefill"});
+  EXPECT_EQ(report["peak_flop_rate"], 1e12);
+  EXPECT_NEAR(report["sites"][0]["floor_seconds"], kMs, 1e-9);
+  const Json& gemv = report["sites"][1];
+  EXPECT_DOUBLE_EQ(gemv["floor_seconds"], 2 * kMs);
+  EXPECT_DOUBLE_EQ(gemv["flop_rate"], 0.25e12);
+  EXPECT_DOUBLE_EQ(gemv["peak_fraction"], 0.25);
+  EXPECT_NEAR(gemv["roofline_fraction"], 0.125, 1e-6);
+  // A simulated run has one token.
+  EXPECT_DOUBLE_EQ(report["flop_rate"], 4e9 * report["tokens_per_second"].get<double>());
+  EXPECT_EQ(profile(lab, worker)["sites"][1].at("peak_fraction"), Json());
+
+  tuner::Host host = lab.world.host();
+  const Json tuned =
+      json_of(tuner::tune(host, lab.database, {.worker = worker, .cell = {.phase = "prefill"}}));
+  EXPECT_DOUBLE_EQ(tuned["peak_fraction"], 4e-3 * tuned["tokens_per_second"].get<double>());
+  EXPECT_DOUBLE_EQ(tuned["step"]["sites"][1]["peak_fraction"], 0.25);
 }
 
 TEST(Profile, RanksAloneAndByTheLatestTuneOfTheSameCellAndCode) {

@@ -47,7 +47,8 @@ class SimulatedWorker final : public sdk::Worker {
                                  kBandwidth,
                                  engine.plans,
                                  engine.questions,
-                                 world_.rounding_hides_bits};
+                                 world_.rounding_hides_bits,
+                                 engine.skipped_plans};
     for (const Site& site : engine.sites) {
       description.sites.push_back(
           {site.name, site.variants.front().name, {}, "gemv", "8x8", "f32"});

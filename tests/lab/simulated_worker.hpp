@@ -57,6 +57,7 @@ struct Engine {
   bool verifies = true;
   bool has_reference = true;
   uint64_t seed = 1;
+  std::vector<std::string> skipped_plans;
 };
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Variant, name, seconds, numerics, flaw,

@@ -91,6 +91,7 @@ results::RunReport profile(Host& host, results::Database& database, const Worker
   record_run(host, run, started, [&] {
     results::CellLog log(run, worker.name(), worker.cell(), worker.description());
     log.put_profile(resolved, whole.timing, whole.kernels);
+    log.put_flop_rate(whole.timing.flop_count, whole.timing.seconds);
     log.link_profile_to_tune();
     host.say(fmt::format("timing the variants of {} sites alone", sites.size()));
     isolate_variants(worker, log, resolved, sites);

@@ -25,6 +25,10 @@ DecodeOutcome decode(Host& host, const WorkerSource& source, const sdk::Cell& ce
   const auto& [tokens, bits, seconds, bytes, timed_tokens, flop_count] = outcome.decoded;
   if (seconds && *seconds > 0) {
     if (timed_tokens) outcome.tokens_per_second = static_cast<double>(*timed_tokens) / *seconds;
+    if (flop_count) {
+      outcome.arithmetic = results::against_peak(static_cast<double>(*flop_count) / *seconds,
+                                                 outcome.description.peak_flop_rate);
+    }
     if (const auto bandwidth = outcome.description.bandwidth; bytes && bandwidth) {
       outcome.roofline_fraction = static_cast<double>(*bytes) / *bandwidth / *seconds;
     }

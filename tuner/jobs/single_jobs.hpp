@@ -3,6 +3,7 @@
 // Jobs that ask one thing of one program, and compare nothing.
 
 #include "results/reports/run_report.hpp"
+#include "results/store/rows/arithmetic.hpp"
 #include "tuner/jobs/gate.hpp"
 #include "tuner/space/plans.hpp"
 #include "tuner/workers/restartable_worker.hpp"
@@ -14,6 +15,7 @@ struct DecodeOutcome {
   ResolvedPlan plan;
   sdk::Decoded decoded;
   std::optional<double> tokens_per_second, roofline_fraction;
+  results::FlopRate arithmetic;
 };
 
 // Refuses a stale table with GateFailed.

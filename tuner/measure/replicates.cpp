@@ -229,7 +229,8 @@ bool Comparison::try_replicate() {
     if (tally.beside_others) ++replicates_beside_others_;
     const auto [of_a, of_b] = seconds_by_side(tally.samples);
     accept({paired_log_speedup(of_a, of_b), median(of_a), median(of_b), tally.last_b.tokens,
-            tally.last_b.bytes, host.now() - tally.started, std::move(tally.samples)},
+            tally.last_b.bytes, host.now() - tally.started, std::move(tally.samples),
+            tally.last_b.flop_count},
            host.now() - started);
     log().end_replicate(tally.id, replicates_.back(), id_, result());
     return true;

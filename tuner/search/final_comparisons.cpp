@@ -12,13 +12,13 @@ using results::Purpose;
 constexpr int64_t kMostToConfirm = 60;
 constexpr int64_t kJustAnInterval = 4;
 
-void put_throughput(const Comparison& comparison, std::optional<double> bandwidth,
-                    results::Tuning& tuning) {
+void put_throughput(const Comparison& comparison, Target& target, results::Tuning& tuning) {
   if (comparison.replicates().empty()) return;
   const double seconds = comparison.result().seconds_b;
   const results::Replicate& last = comparison.replicates().back();
   if (last.tokens_b) tuning.tokens_per_second = static_cast<double>(*last.tokens_b) / seconds;
-  if (last.bytes_b && bandwidth) {
+  target.log.put_flop_rate(last.flop_count_b, seconds);
+  if (const auto bandwidth = target.worker.description().bandwidth; last.bytes_b && bandwidth) {
     tuning.roofline_fraction = static_cast<double>(*last.bytes_b) / *bandwidth / seconds;
   }
 }
@@ -104,7 +104,7 @@ void FinalComparisons::confirm(Fallbacks& plans, results::Tuning& tuning) {
   tuning.bits = chosen.bits();
   tuning.bit_exact = checker.bit_exact(chosen, baseline);
   target.log.run().set_exactness(headline->id(), tuning.bit_exact, std::nullopt);
-  put_throughput(*headline, target.worker.description().bandwidth, tuning);
+  put_throughput(*headline, target, tuning);
 }
 
 void FinalComparisons::compare_with_named_plans(const Candidate& chosen,

@@ -31,14 +31,16 @@ std::optional<ProfiledRun> profiled_run(Database& database, int64_t cell) {
 }
 
 ProfileRow profile_row(Database& database, int64_t cell) {
-  return select_first<ProfileRow>(database, R"sql(
+  auto row = select_first<ProfileRow>(database, R"sql(
       SELECT plans.variants AS plan, p.tokens / p.seconds AS tokens_per_second,
              p.bytes / p.seconds / own.bandwidth AS roofline_fraction, p.spoiled,
              tuned.run_id AS tune
       FROM profiles p JOIN plans ON plans.id = p.plan_id JOIN cells own ON own.id = p.cell_id
       LEFT JOIN cells tuned ON tuned.id = p.tuned_cell_id WHERE p.cell_id = ?)sql",
-                                  {cell})
-      .value_or(ProfileRow());
+                                      {cell})
+                 .value_or(ProfileRow());
+  static_cast<FlopRate&>(row) = read_arithmetic(database, cell).run;
+  return row;
 }
 
 // A kernel without a count of launches has one.

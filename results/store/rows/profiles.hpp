@@ -2,6 +2,7 @@
 
 #include "results/store/database.hpp"
 #include "results/store/records.hpp"
+#include "results/store/rows/arithmetic.hpp"
 
 namespace abba::results {
 
@@ -43,13 +44,13 @@ struct ProfiledRun {
 std::optional<ProfiledRun> profiled_run(Database& database, int64_t cell);
 
 // The plan that was profiled, and its speed without the profiler.
-struct ProfileRow {
+struct ProfileRow : FlopRate {
   std::optional<sdk::Plan> plan;
   std::optional<double> tokens_per_second, roofline_fraction;
   std::string spoiled;
   std::optional<int64_t> tune;  // The run that end-to-end ranks come from.
 
-  ABBA_FIELDS(plan, tokens_per_second, roofline_fraction, spoiled, tune)
+  ABBA_MORE_FIELDS(FlopRate, plan, tokens_per_second, roofline_fraction, spoiled, tune)
 };
 
 ProfileRow profile_row(Database& database, int64_t cell);

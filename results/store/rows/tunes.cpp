@@ -8,6 +8,7 @@ namespace abba::results {
 TuneRows read_tune_rows(Database& database, int64_t run, int64_t cell) {
   auto report = select_first<TuneRows>(database, "SELECT * FROM tunings WHERE cell_id = ?", {cell})
                     .value_or(TuneRows());
+  static_cast<FlopRate&>(report) = read_arithmetic(database, cell).run;
   if (report.ending) report.plan = tuned_plan(database, run);
   report.trials = select<TrialRow>(database, R"sql(
       SELECT t.* FROM trial_results t JOIN sites s USING (cell_id, site)

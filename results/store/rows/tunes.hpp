@@ -1,6 +1,7 @@
 #pragma once
 
 #include "results/store/command_tunes.hpp"
+#include "results/store/rows/arithmetic.hpp"
 #include "results/store/rows/comparisons.hpp"
 #include "results/store/rows/profiles.hpp"
 
@@ -40,7 +41,7 @@ struct QuestionRow {
 };
 
 // Until the tune has ended, only the lists are known.
-struct TuneRows {
+struct TuneRows : FlopRate {
   std::optional<sdk::Plan> plan;
   std::optional<BitsPolicy> bits_policy;
   std::string baseline;
@@ -63,9 +64,10 @@ struct TuneRows {
   std::vector<TunedFigure> tuned_figures;
   std::optional<BestSoFar> best_so_far;
 
-  ABBA_FIELDS(plan, bits_policy, baseline, speedup, bits, bit_exact, tokens_per_second,
-              roofline_fraction, ending, untried, restored, trials, class_winners, questions,
-              named_plans, kernels, totals, notes, command, tuned_figures, best_so_far)
+  ABBA_MORE_FIELDS(FlopRate, plan, bits_policy, baseline, speedup, bits, bit_exact,
+                   tokens_per_second, roofline_fraction, ending, untried, restored, trials,
+                   class_winners, questions, named_plans, kernels, totals, notes, command,
+                   tuned_figures, best_so_far)
 };
 
 TuneRows read_tune_rows(Database& database, int64_t run, int64_t cell);
