@@ -18,6 +18,7 @@ class Case:
     form: Literal["safetensors", "sharded", "gguf", "fp8", "mlx"] = "safetensors"
     encoding: str = "PQ2_0"  # of a GGUF file's matrices
     multimodal: str = ""  # the type of the model whose text model this is
+    fused_experts: bool = False  # one tensor has the gates and ups of all a layer's experts
 
 
 SMALL: Settings = {
@@ -105,6 +106,20 @@ GEMMA: Settings = {
 REAL_GEMMA: Settings = GEMMA | {"num_attention_heads": 2, "head_dim": 256, "global_head_dim": 512}
 GEMMA_WITH_VALUES: Settings = GEMMA | {"attention_k_eq_v": False, "hidden_size_per_layer_input": 0}
 
+EXPERTS: Settings = {"num_experts": 8, "moe_intermediate_size": 32}
+QWEN3_MOE: Settings = EXPERTS | {"num_experts_per_tok": 3, "norm_topk_prob": True}
+WIDE_MOE: Settings = QWEN3_MOE | WIDE | {"moe_intermediate_size": 256}
+# Its first layer is dense, and its softmax is over all the experts.
+PARTLY_MOE: Settings = QWEN3_MOE | WINDOW | {"mlp_only_layers": [0], "norm_topk_prob": False}
+QWEN35_MOE: Settings = (
+    HYBRID | EXPERTS | {"num_experts_per_tok": 2, "shared_expert_intermediate_size": 96}
+)
+GEMMA_MOE: Settings = (
+    GEMMA
+    | EXPERTS
+    | {"enable_moe_block": True, "top_k_experts": 2, "hidden_size_per_layer_input": 0}
+)
+
 CASES: dict[str, Case] = {
     "llama-llama3": Case("llama", LLAMA3, torch.bfloat16, "sharded"),
     "llama-yarn": Case("llama", YARN | {"tie_word_embeddings": True}, torch.float16),
@@ -139,6 +154,20 @@ CASES: dict[str, Case] = {
     "qwen3-mlx": Case("qwen3", {}, torch.bfloat16, "mlx"),
     "qwen35-mlx": Case("qwen3_5_text", HYBRID, torch.float16, "mlx"),
     "gemma4-mlx": Case("gemma4_unified_text", GEMMA, torch.bfloat16, "mlx"),
+    "qwen3-moe": Case("qwen3_moe", QWEN3_MOE, torch.bfloat16),
+    "qwen3-moe-fused": Case("qwen3_moe", PARTLY_MOE, torch.float16, fused_experts=True),
+    "qwen3-moe-gguf": Case("qwen3_moe", WIDE_MOE, torch.float32, "gguf", "Q4_K_M"),
+    "qwen3-moe-fp8": Case("qwen3_moe", WIDE_MOE, torch.float32, "fp8"),
+    "qwen3-moe-fused-fp8": Case("qwen3_moe", WIDE_MOE, torch.float32, "fp8", fused_experts=True),
+    "qwen35-moe": Case("qwen3_5_moe_text", QWEN35_MOE, torch.bfloat16),
+    "qwen35-moe-multimodal": Case(
+        "qwen3_5_moe_text", QWEN35_MOE, torch.float32, multimodal="qwen3_5_moe", fused_experts=True
+    ),
+    "qwen35-moe-gguf": Case("qwen3_5_moe_text", QWEN35_MOE, torch.float32, "gguf", "Q8_0"),
+    "gemma4-moe": Case("gemma4_text", GEMMA_MOE, torch.bfloat16, fused_experts=True),
+    "gemma4-moe-gguf": Case(
+        "gemma4_text", GEMMA_MOE, torch.float32, "gguf", "Q4_0", fused_experts=True
+    ),
 } | {
     encoding.lower(): Case("llama", WIDE, torch.float32, "gguf", encoding)
     for encoding in ENCODINGS.split()
@@ -158,12 +187,14 @@ def random_tensor(model_type: str, name: str, shape: torch.Size) -> torch.Tensor
         return -3 + 0.5 * torch.randn(shape)
     if name.endswith(("bias", "conv1d.weight")):
         return 0.5 * torch.randn(shape)
-    if len(shape) == 2:
+    if len(shape) >= 2:
         unscaled_embedding = "embed_tokens" in name and not gemma
-        return torch.randn(shape) * (1 if unscaled_embedding else shape[1] ** -0.5)
+        return torch.randn(shape) * (1 if unscaled_embedding else shape[-1] ** -0.5)
     weights = 0.5 + torch.rand(shape)
     if model_type.startswith("gemma4") and name.endswith(("q_norm.weight", "k_norm.weight")):
         weights *= shape[0] ** -0.25  # Gemma 4 leaves the scale of its scores to these
+    if name.endswith("router.scale"):
+        weights *= shape[0] ** 0.5  # which the router divides by
     if name == "model.norm.weight":
         weights *= torch.randn(shape).sign()  # or a tied head would repeat its input token
     return weights - 1 if is_stored_less_one(model_type, name) else weights

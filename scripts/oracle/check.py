@@ -23,6 +23,7 @@ import transformers
 from cases import CASES
 from faults import faulty_models
 from make import write_case
+from routing import Routing, settle
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, PreTrainedModel
 
 STEPS = 32
@@ -79,7 +80,14 @@ def tolerance_used(model: PreTrainedModel, run: Decode, expected: torch.Tensor) 
 
 
 def judge(model: PreTrainedModel, run: Decode, with_faults: bool) -> tuple[bool, str]:
-    expected = reference_logits(model, run)
+    margin = tolerance(model.config.get_text_config().num_hidden_layers)
+    swapped = settle(partial(reference_logits, model, run), run.logits, margin)
+
+    def routed_logits(routed: PreTrainedModel) -> torch.Tensor:
+        with Routing(margin, swapped):
+            return reference_logits(routed, run)
+
+    expected = routed_logits(model)
     used = tolerance_used(model, run, expected)
     tokens = torch.tensor(run.tokens)
     # With the logits within tolerance, a greedy token can differ only at a near-tie.
@@ -87,11 +95,13 @@ def judge(model: PreTrainedModel, run: Decode, with_faults: bool) -> tuple[bool,
     same = int((expected.argmax(dim=1) == tokens).sum())
     passed = used <= 1 and greedy
     summary = f"{used:.2f} of the tolerance, {same}/{STEPS} tokens as transformers"
+    if swapped:
+        summary += f", {len(swapped)} near-ties routed otherwise"
     if not greedy:
         summary += "; a token is not its own logits' largest"
     if passed and with_faults:
         faintest, name = min(
-            (tolerance_used(faulty, run, reference_logits(faulty, run)), name)
+            (tolerance_used(faulty, run, routed_logits(faulty)), name)
             for name, faulty in faulty_models(model)
         )
         passed = faintest > 1

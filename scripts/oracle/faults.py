@@ -89,7 +89,39 @@ def drop_layer_scalars(_config: Any, weights: Weights) -> bool:
     return bool(scalars)
 
 
+def use_one_expert_less(config: Any, _weights: Weights) -> bool:
+    for key in ("num_experts_per_tok", "top_k_experts"):
+        if getattr(config, key, None):
+            setattr(config, key, getattr(config, key) - 1)
+            return True
+    return False
+
+
+def change_the_softmax(config: Any, _weights: Weights) -> bool:
+    if not hasattr(config, "norm_topk_prob"):
+        return False
+    config.norm_topk_prob = not config.norm_topk_prob
+    return True
+
+
 FAULTS: dict[str, Fault] = {
+    "one expert less": use_one_expert_less,
+    "the other softmax": change_the_softmax,
+    "experts' gate and up swapped": edit(
+        "experts.gate_up_proj", lambda stack: stack.roll(stack.shape[1] // 2, 1)
+    ),
+    "the next expert's down projection": edit("experts.down_proj", lambda stack: stack.roll(1, 0)),
+    "one shared expert ungated": edit("shared_expert_gate.weight", torch.zeros_like),
+    "one router's scale reversed": edit("router.scale", lambda weights: weights.flip(0)),
+    "no scales on one layer's experts": edit("per_expert_scale", torch.ones_like),
+    **{
+        f"one {norm} reversed": edit(f"{norm}.weight", lambda weights: weights.flip(0))
+        for norm in (
+            "pre_feedforward_layernorm_2",
+            "post_feedforward_layernorm_1",
+            "post_feedforward_layernorm_2",
+        )
+    },
     "theta halved": halve_theta,
     "no RoPE scaling": drop_rope_scaling,
     "no gain on RoPE": drop_rope_gain,

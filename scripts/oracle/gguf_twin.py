@@ -13,10 +13,23 @@ from transformers import PreTrainedModel
 ARCHITECTURES = {
     "mistral": "llama",
     "qwen3_vl": "qwen3vl",
+    "qwen3_moe": "qwen3moe",
     "qwen3_5_text": "qwen35",
+    "qwen3_5_moe_text": "qwen35moe",
     "gemma3_text": "gemma3",
     "gemma4_text": "gemma4",
     "gemma4_unified_text": "gemma4",
+}
+
+
+# What the converter names itself, by the end of transformers' name.
+EXPERT_NAMES = {
+    "experts.gate_proj": "ffn_gate_exps.weight",
+    "experts.up_proj": "ffn_up_exps.weight",
+    "experts.gate_up_proj": "ffn_gate_up_exps.weight",
+    "experts.down_proj": "ffn_down_exps.weight",
+    "router.scale": "ffn_gate_inp.scale",
+    "router.per_expert_scale": "ffn_down_exps.scale",
 }
 
 
@@ -44,8 +57,8 @@ def convert(config: Any, name: str, tensor: torch.Tensor) -> torch.Tensor:
     tensor = reorder(config, name, tensor.float())
     if name.endswith("A_log"):
         return -tensor.exp()
-    if "conv1d" in name:
-        return tensor.squeeze(1)
+    if "conv1d" in name or "shared_expert_gate" in name:
+        return tensor.squeeze()
     return tensor + 1 if is_stored_less_one(config.model_type, name) else tensor
 
 
@@ -98,12 +111,21 @@ def write_settings(writer: gguf.GGUFWriter, config: Any) -> None:
     writer.add_block_count(config.num_hidden_layers)
     writer.add_context_length(config.max_position_embeddings)
     writer.add_embedding_length(config.hidden_size)
-    writer.add_feed_forward_length(config.intermediate_size)
+    if hasattr(config, "shared_expert_intermediate_size"):
+        writer.add_expert_shared_feed_forward_length(config.shared_expert_intermediate_size)
+    else:
+        writer.add_feed_forward_length(config.intermediate_size)
+    if getattr(config, "num_experts", None):
+        writer.add_expert_count(config.num_experts)
+        writer.add_expert_used_count(
+            getattr(config, "top_k_experts", 0) or config.num_experts_per_tok
+        )
+        writer.add_expert_feed_forward_length(config.moe_intermediate_size)
     writer.add_layer_norm_rms_eps(config.rms_norm_eps)
     writer.add_token_list([str(token) for token in range(config.vocab_size)])
     if getattr(config, "final_logit_softcapping", None):
         writer.add_final_logit_softcapping(config.final_logit_softcapping)
-    if config.model_type == "qwen3_5_text":
+    if config.model_type.startswith("qwen3_5"):
         writer.add_rope_dimension_sections([11, 11, 10, 0])
         writer.add_ssm_conv_kernel(config.linear_conv_kernel_dim)
         writer.add_ssm_state_size(config.linear_key_head_dim)
@@ -115,11 +137,22 @@ def write_settings(writer: gguf.GGUFWriter, config: Any) -> None:
 def encoding_of(name: str, mix: str) -> str:
     if "in_proj_a" in name:  # one model may mix encodings
         return "F16"
+    if name.endswith(("mlp.gate.weight", "router.proj.weight")):
+        return "F32"
     if mix != "Q4_K_M":
         return mix
-    return (
-        "Q6_K" if any(key in name for key in ("lm_head", "1.self_attn.v", "1.mlp.down")) else "Q4_K"
-    )
+    richer = ("lm_head", "1.self_attn.v", "1.mlp.down", "1.mlp.experts.down")
+    return "Q6_K" if any(key in name for key in richer) else "Q4_K"
+
+
+def tensors_of(model: PreTrainedModel, fused_experts: bool) -> dict[str, torch.Tensor]:
+    """Views of the model's tensors."""
+    tensors = dict(model.state_dict())
+    for name in [name for name in tensors if name.endswith("experts.gate_up_proj")]:
+        if not fused_experts:
+            gate, up = name.replace("gate_up", "gate"), name.replace("gate_up", "up")
+            tensors[gate], tensors[up] = tensors.pop(name).chunk(2, dim=1)
+    return tensors
 
 
 def write_gguf(model: PreTrainedModel, path: Path, case: Case) -> None:
@@ -131,19 +164,21 @@ def write_gguf(model: PreTrainedModel, path: Path, case: Case) -> None:
     names = gguf.get_tensor_name_map(architecture, config.num_hidden_layers)
     write_settings(writer, config)
     write_attention(writer, model)
-    for name, tensor in model.state_dict().items():
+    for name, tensor in tensors_of(model, case.fused_experts).items():
         if name == "lm_head.weight" and config.tie_word_embeddings:
             continue
         known_as = name.replace("dt_bias", "dt_proj.bias").replace("_scalar", "_scalar.weight")
         stored_name = names.get_name(known_as, try_suffixes=(".weight", ".bias"))
+        if own := EXPERT_NAMES.get(".".join(name.split(".")[-2:])):
+            stored_name = f"blk.{name.split('.')[2]}.{own}"
         assert stored_name, name
         stored = convert(config, name, tensor)
-        if tensor.ndim != 2:
+        if stored.ndim == 1 or "conv1d" in name:
             writer.add_tensor(stored_name, stored.numpy())
             continue
         values = add_matrix(writer, stored_name, stored, encoding_of(name, case.encoding))
         places = reorder(config, name, torch.arange(tensor.numel()).reshape(tensor.shape))
-        tensor.view(-1)[places] = values.to(tensor.dtype)
+        tensor.put_(places, values.to(tensor.dtype))
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()

@@ -43,11 +43,13 @@ def write_case(case: Case, folder: Path) -> None:
 
         write_mlx(model, folder / "twin-mlx")
     elif case.form == "fp8":
-        write_fp8(model, folder / "twin-fp8")
+        write_fp8(model, folder / "twin-fp8", case.fused_experts)
     if case.multimodal:
         model = with_vision(model, case.multimodal)
     shard_size = "100KB" if case.form == "sharded" else "1GB"
-    model.save_pretrained(folder / "reference", max_shard_size=shard_size)
+    model.save_pretrained(
+        folder / "reference", max_shard_size=shard_size, save_original_format=not case.fused_experts
+    )
 
 
 def main() -> None:
