@@ -153,6 +153,17 @@ int64_t shared_bytes(const ExpertGemv& gemv, bool bulk) {
   return tasks * (kOutputs * size_of(Scalar::f32) + (bulk ? kChunkBytes<Tile> + 8 : 0));
 }
 
+// With its static shared memory, a block that asks for this has more than half of an SM's.
+int64_t half_of_shared_memory() {
+  int index = 0;
+  int all = 0;
+  int reserved = 0;
+  ABBA_CUDA(cudaGetDevice, &index);
+  ABBA_CUDA(cudaDeviceGetAttribute, &all, cudaDevAttrMaxSharedMemoryPerMultiprocessor, index);
+  ABBA_CUDA(cudaDeviceGetAttribute, &reserved, cudaDevAttrReservedSharedMemoryPerBlock, index);
+  return all / 2 - reserved;
+}
+
 template <Encoding kEncoding, bool kBulk>
 void launch_tiles(const ExpertGemv& gemv, Queue queue, int warps) {
   using Tile = TileProduct<kEncoding>;
@@ -163,8 +174,13 @@ void launch_tiles(const ExpertGemv& gemv, Queue queue, int warps) {
   warps = ceil_div(tasks, ceil_div(tasks, warps));
   // The two forms' blocks share an SM, which must have room for both from the start.
   queue.max_shared = queue.max_shared || kBulk;
-  launch(expert_tiles<Tile, kBulk>, {grid_of(gemv), warps * kWarp, shared_bytes<Tile>(gemv, kBulk)},
-         queue, gemv);
+  const dim3 grid = grid_of(gemv);
+  int64_t bytes = shared_bytes<Tile>(gemv, kBulk);
+  // These blocks start early, and would pile up on the few SMs that are emptiest then.
+  if (kBulk && gemv.summed() && int64_t{grid.x} * grid.y <= current_multiprocessors()) {
+    bytes = std::max(bytes, half_of_shared_memory());
+  }
+  launch(expert_tiles<Tile, kBulk>, {grid, warps * kWarp, bytes}, queue, gemv);
 }
 
 }  // namespace experts

@@ -323,4 +323,4 @@ abba_kernel(cuda ExpertGemv experts_mma ${mma} ${grouped_code} ${mma_sources} ${
 abba_variant(gemm-mma-64 tensor 64)
 abba_variant(gemm-mma-128 tensor 128)
 abba_default(cuda ExpertGemv gemm-192 gemm-mma-128 gemm-mma-64 WHERE "call.rows > 16")
-abba_default(cuda ExpertGemv tensor-bulk-8 tensor-8 strips-16)
+abba_default(cuda ExpertGemv tensor-bulk-16 tensor-8 strips-16)
