@@ -57,7 +57,7 @@ void attention_tensor(const Attention& attention, Queue queue, int splits);
 // L2.
 void attention_tensor_ahead(const Attention& attention, Queue queue, int splits);
 // With those bits too, for a prompt: 16 rows share each read of the keys, and merge their own runs.
-// A few tokens go to attention_tensor_ahead().
+// A few tokens, or heads too wide for the card's shared memory, go to attention_tensor_ahead().
 void attention_tensor_prompt(const Attention& attention, Queue queue, int splits);
 
 }  // namespace cuda

@@ -17,7 +17,7 @@ namespace tensor_attention {
 constexpr int kQueries = 16;
 constexpr int kMostHeads = 8;
 constexpr int kFewestTokens = 16;
-constexpr int kBuffers = 2;
+constexpr int kBuffers = 3;
 
 // Rows are padded so that the loads of one instruction meet different banks. Sizes are in bytes.
 template <int kOutDims>
@@ -34,7 +34,7 @@ struct PromptMemory {
     extern __shared__ __align__(128) std::byte shared[];
     return shared;
   }
-  __device__ std::byte* keys(int turn) const { return base() + turn % kBuffers * buffer(); }
+  __device__ std::byte* keys(unsigned turn) const { return base() + turn % kBuffers * buffer(); }
   __device__ std::byte* values(int turn) const { return keys(turn) + kKeys * key_stride(); }
   __device__ std::byte* queries(int warp) const { return base() + all(warp); }
   // [query][run mod 32], as the lanes of the merge hold them.
@@ -49,23 +49,26 @@ using LaneScores = float[2][kScores];
 template <int kOutDims, int kHeadDim>
 class PromptBlock {
  public:
-  __device__ PromptBlock(const Attention& attention, int sequence, int first_position)
+  __device__ PromptBlock(const Attention& attention, int page_count, int sequence,
+                         int first_position)
       : attention_(attention),
         memory_{kHeadDim > 0 ? kHeadDim : attention.pool.head_dim},
         first_row_(sequence * attention.batch.tokens + first_position -
                    attention.batch.start[sequence]),
         first_position_(first_position),
         pages_(attention.batch.pages + int64_t{sequence} * attention.batch.page_count),
+        page_count_(page_count),
         warp_(warp_id()) {
     const int slices = memory_.head_dim / kOutDims;
     const int group = attention.heads / attention.pool.kv_heads;
     const int warps = blockDim.x / kWarp;
     const int set = blockIdx.x / slices;
     first_dim_ = blockIdx.x % slices * kOutDims;
-    kv_head_ = set / ceil_div(group, warps);
+    const int kv_head = set / ceil_div(group, warps);
     const int within = set % ceil_div(group, warps) * warps + warp_;
     has_head_ = within < group;
-    head_ = kv_head_ * group + min(within, group - 1);
+    head_ = kv_head * group + min(within, group - 1);
+    first_slot_ = attention.pool.key(0, attention.layer, 0, kv_head);
   }
 
   // Positions `from` to `to`, which have the base and the length of `runs`.
@@ -75,8 +78,10 @@ class PromptBlock {
     steps_ = ceil_div(to - runs.base, kKeys);
     base_ = runs.base;
     __syncthreads();  // the buffers are free
-    request_queries();
-    request(0);
+    look_up_pages(0);
+#pragma unroll 1
+    for (int turn = 0; turn + 1 < kBuffers; ++turn) request(turn);
+    stage_queries();
 
     float largest[2] = {-INFINITY, -INFINITY};
 #pragma unroll 1
@@ -104,59 +109,77 @@ class PromptBlock {
 
   __device__ int position(int lower) const { return first_position_ + lane_id() / 4 + 8 * lower; }
 
-  __device__ void request_queries() const {
-    const int octets = memory_.head_dim / kOctet;
-    for (int i = lane_id(); i < kQueries * octets; i += kWarp) {
-      const int query = min(max(i / octets, from_ - first_position_), to_ - 1 - first_position_);
-      const uint16_t* from =
-          attention_.q +
-          (int64_t{first_row_ + query} * attention_.heads + head_) * memory_.head_dim +
-          i % octets * kOctet;
-      auto* to =
-          reinterpret_cast<uint4*>(memory_.queries(warp_) + i / octets * memory_.key_stride()) +
-          i % octets;
-      is_aligned(from) ? __pipeline_memcpy_async(to, from, sizeof(uint4))
-                       : void(*to = load_narrow(from));
+  // As each mma takes them, so that a lane's four registers are one load.
+  __device__ uint4* query_fragments() const {
+    return reinterpret_cast<uint4*>(memory_.queries(warp_)) + lane_id();
+  }
+
+  __device__ void stage_queries() const {
+    const auto row = [&](int lower) {
+      const int query = min(max(position(lower), from_), to_ - 1) - first_position_;
+      return attention_.q +
+             (int64_t{first_row_ + query} * attention_.heads + head_) * memory_.head_dim +
+             lane_id() % 4 * kOctet;
+    };
+#pragma unroll 2
+    for (int dim = 0; dim < memory_.head_dim; dim += 4 * kOctet) {
+      const uint4 upper = load_16_bytes(row(0) + dim);
+      const uint4 lower = load_16_bytes(row(1) + dim);
+      query_fragments()[dim / 16 * kWarp] = {upper.x, lower.x, upper.y, lower.y};
+      query_fragments()[(dim / 16 + 1) * kWarp] = {upper.z, lower.z, upper.w, lower.w};
     }
   }
 
-  // Turns count the steps of both passes. Keys that none of the queries sees become zeros.
-  __device__ void request(int turn) const {
-    const Pool& pool = attention_.pool;
-    const int first = base_ + (turn < steps_ ? turn : turn - steps_) * kKeys;
-    const int oldest = attention_.first_key(from_);
+  // Turns count the steps of both passes.
+  __device__ int first_key_of(int turn) const {
+    return base_ + (turn < steps_ ? turn : turn - steps_) * kKeys;
+  }
+
+  // A turn ahead of their use, so that nothing waits for them.
+  __device__ void look_up_pages(int turn) {
 #pragma unroll
-    for (int page = 0; page < kPages && turn < 2 * steps_; ++page) {
-      const int position = first + page * kPageSlots;
-      const int number = position < to_ ? checked_page(pool, pages_, position) : 0;
-      const uint16_t* slots = pool.key(number, attention_.layer, 0, kv_head_);
-      const auto copy = [&](std::byte* to, int stride, const uint16_t* from, unsigned octets) {
-        for (unsigned i = threadIdx.x; i < kPageSlots * octets; i += blockDim.x) {
-          const int slot = i / octets;
-          copy_16_bytes_or_zeros(
-              to + (page * kPageSlots + slot) * stride + i % octets * sizeof(uint4),
-              from + slot * pool.slot_elements() + i % octets * kOctet,
-              position + slot >= oldest && position + slot < to_);
-        }
-      };
-      copy(memory_.keys(turn), memory_.key_stride(), slots, memory_.head_dim / kOctet);
+    for (int page = 0; page < kPages; ++page) {
+      next_pages_[page] = pages_[min(first_key_of(turn) + page * kPageSlots, to_ - 1) / kPageSlots];
+    }
+  }
+
+  // Eight threads copy a slot. Keys that none of the queries sees become zeros.
+  __device__ void request(int turn) {
+    if (turn >= 2 * steps_) return __pipeline_commit();
+    const Pool& pool = attention_.pool;
+    const int oldest = attention_.first_key(from_);
+    const int mine = threadIdx.x % 8 * kOctet;
+#pragma unroll 1
+    for (int key = threadIdx.x / 8; key < kKeys; key += blockDim.x / 8) {
+      const unsigned page = key < kPageSlots ? next_pages_[0] : next_pages_[1];
+      if (page >= page_count_) __trap();
+      const int position = first_key_of(turn) + key;
+      const bool seen = position >= oldest && position < to_;
+      const uint16_t* from = first_slot_ + page * pool.page_elements() +
+                             (key % kPageSlots * pool.slot_elements() + mine);
+      std::byte* to = memory_.keys(turn) + key * memory_.key_stride() + 2 * mine;
+#pragma unroll 4
+      for (int dim = 0; dim < memory_.head_dim; dim += kDims)
+        copy_16_bytes_or_zeros(to + 2 * dim, from + dim, seen);
       if (turn < steps_) continue;
-      copy(memory_.values(turn), memory_.kValueStride, slots + pool.value_offset() + first_dim_,
-           kOutDims / kOctet);
+      from += pool.value_offset() + first_dim_;
+      to = memory_.values(turn) + key * memory_.kValueStride + 2 * mine;
+#pragma unroll
+      for (int dim = 0; dim < kOutDims; dim += kDims)
+        copy_16_bytes_or_zeros(to + 2 * dim, from + dim, seen);
     }
     __pipeline_commit();
+    look_up_pages(turn + 1);
   }
 
   // Waits for a turn's keys, asks for the next, and scores them.
-  __device__ void score(LaneScores& scores, int step, int turn) const {
-    __pipeline_wait_prior(0);
+  __device__ void score(LaneScores& scores, int step, int turn) {
+    __pipeline_wait_prior(kBuffers - 2);
     __syncthreads();
-    request(turn + 1);
+    request(turn + kBuffers - 1);
     const int stride = memory_.key_stride();
-    const int mine = lane_id() / 4 * stride + lane_id() % 4 * sizeof(uint4);
-    const auto octet = [&](const std::byte* rows, int row, int dim) {
-      return *reinterpret_cast<const uint4*>(rows + mine + row * stride + 2 * dim);
-    };
+    const std::byte* keys =
+        memory_.keys(turn) + lane_id() / 4 * stride + lane_id() % 4 * sizeof(uint4);
 #pragma unroll
     for (int i = 0; i < kScores; ++i) scores[0][i] = scores[1][i] = 0;
 #pragma unroll 2
@@ -164,13 +187,13 @@ class PromptBlock {
       Sums dots[kKeys / 8];
 #pragma unroll
       for (int dim = part; dim < part + kDims; dim += 4 * kOctet) {
-        const uint4 upper = octet(memory_.queries(warp_), 0, dim);
-        const uint4 lower = octet(memory_.queries(warp_), 8, dim);
+        const uint4 first = query_fragments()[dim / 16 * kWarp];
+        const uint4 second = query_fragments()[(dim / 16 + 1) * kWarp];
 #pragma unroll
         for (int i = 0; i < kKeys / 8; ++i) {
-          const uint4 k = octet(memory_.keys(turn), 8 * i, dim);
-          mma<Scalar::bf16>(dots[i], first_half(upper), first_half(lower), first_half(k));
-          mma<Scalar::bf16>(dots[i], second_half(upper), second_half(lower), second_half(k));
+          const uint4 k = *reinterpret_cast<const uint4*>(keys + 8 * i * stride + 2 * dim);
+          mma<Scalar::bf16>(dots[i], {first.x, first.z}, {first.y, first.w}, first_half(k));
+          mma<Scalar::bf16>(dots[i], {second.x, second.z}, {second.y, second.w}, second_half(k));
         }
       }
 #pragma unroll
@@ -207,7 +230,7 @@ class PromptBlock {
   };
 
   template <bool kFirst>
-  __device__ void add_step(Run& run, int step) const {
+  __device__ void add_step(Run& run, int step) {
     LaneScores scores;
     score(scores, step, steps_ + step);
     const float previous[2] = {run.largest[0], run.largest[1]};
@@ -252,7 +275,7 @@ class PromptBlock {
   }
 
   __device__ void add_run(Sums (&out)[kFragments], const float (&largest)[2], int number,
-                          int first_step, int end) const {
+                          int first_step, int end) {
     Run run;
     add_step<true>(run, first_step);
 #pragma unroll 1
@@ -327,9 +350,11 @@ class PromptBlock {
   int first_row_;  // and position, of the 16; the first few may be before the call's
   int first_position_;
   const int32_t* pages_;
+  unsigned page_count_;  // of the pool
   int warp_;
   int first_dim_;
-  int kv_head_;
+  const uint16_t* first_slot_;  // of page 0
+  int next_pages_[kPages];
   int head_;
   bool has_head_;
   int from_;
@@ -341,7 +366,8 @@ class PromptBlock {
 // kHeadDim is 0 for any. The blocks with the most keys come first.
 template <int kOutDims, int kHeadDim>
 __global__ void __launch_bounds__(kMostHeads* kWarp)
-    attend_prompt(const __grid_constant__ Attention attention, Splitting splitting) {
+    attend_prompt(const __grid_constant__ Attention attention, Splitting splitting,
+                  int pool_pages) {
   await_previous_kernel();
   const Batch& batch = attention.batch;
   const int start = checked_position(batch, blockIdx.z * batch.tokens);
@@ -350,7 +376,7 @@ __global__ void __launch_bounds__(kMostHeads* kWarp)
   const int first =
       start - (start + kQueries - phase) % kQueries + (gridDim.y - 1 - blockIdx.y) * kQueries;
   const int end = min(first + kQueries, start + batch.tokens);
-  PromptBlock<kOutDims, kHeadDim> block(attention, blockIdx.z, first);
+  PromptBlock<kOutDims, kHeadDim> block(attention, pool_pages, blockIdx.z, first);
 #pragma unroll 1
   for (int from = max(first, start); from < end;) {
     const Runs runs(attention, splitting, from);
@@ -369,12 +395,13 @@ void launch_prompt(const Attention& attention, Splitting splitting, Queue queue)
   const PromptMemory<kOutDims> memory{pool.head_dim};
   const int room = current_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) - memory.all(0);
   const int group = attention.heads / pool.kv_heads;
-  const int sets = ceil_div(group, std::clamp(room / memory.of_a_warp(), 1, kMostHeads));
+  if (room < memory.of_a_warp()) return attention_tensor_ahead(attention, queue, splitting.most);
+  const int sets = ceil_div(group, std::min(room / memory.of_a_warp(), kMostHeads));
   const int warps = ceil_div(group, sets);
   const dim3 grid(pool.head_dim / kOutDims * pool.kv_heads * ceil_div(group, warps),
                   ceil_div(attention.batch.tokens - 1, kQueries) + 1, attention.batch.sequences);
   launch(attend_prompt<kOutDims, kHeadDim>, {grid, warps * kWarp, memory.all(warps)}, queue,
-         attention, splitting);
+         attention, splitting, narrow<int>(pool.elements / pool.page_elements(), "pool.elements"));
 }
 
 }  // namespace tensor_attention

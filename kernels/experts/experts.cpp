@@ -21,7 +21,9 @@ void check_choices(int experts, int used, int rows, const int32_t* chosen) {
 }  // namespace
 
 int64_t scratch_elements(const ExpertGemv& gemv) {
-  return gemv.rows < gemm::kFewestRows ? 0 : GroupedScratch(gemv).end;
+  if (gemv.rows < gemm::kFewestRows) return 0;
+  return std::max(GroupedScratch(gemv, gemm::kTileRows).end,
+                  GroupedScratch(gemv, gemm::kShortTileRows).end);
 }
 
 void check(const Route& route) {

@@ -14,6 +14,7 @@ struct Sorted {
   int32_t* used_tiles;
   int32_t* experts;
   int32_t* choices;
+  int tile_rows;
 };
 
 // One block, with a thread for each expert.
@@ -35,14 +36,14 @@ __global__ void __launch_bounds__(kMaxExperts)
   }
   __syncthreads();
 
-  const int tiles = ceil_div(counts[threadIdx.x], gemm::kTileRows);
+  const int tiles = ceil_div(counts[threadIdx.x], sorted.tile_rows);
   int first = 0;
   int all = 0;
   Scan(scan).ExclusiveSum(tiles, first, all);
   for (int tile = first; tile < first + tiles; ++tile) sorted.experts[tile] = threadIdx.x;
-  counts[threadIdx.x] = first * gemm::kTileRows;  // from now on, the expert's next place
+  counts[threadIdx.x] = first * sorted.tile_rows;  // from now on, the expert's next place
   if (threadIdx.x == 0) *sorted.used_tiles = all;
-  for (int place = threadIdx.x; place < all * gemm::kTileRows; place += kMaxExperts)
+  for (int place = threadIdx.x; place < all * sorted.tile_rows; place += kMaxExperts)
     sorted.choices[place] = gemm::kNoRow;
   __syncthreads();
 
@@ -82,10 +83,10 @@ void expert_gemm(const ExpertGemv& gemv, Queue queue,
   check(gemv, Order::tiles);
   require_multiple(gemv.outputs(), 16, "an expert's rows");
   require(can_group(gemv), "scratch", "is too small, or the rows are too few");
-  const GroupedScratch places(gemv);
+  const GroupedScratch places(gemv, tiling.tile_rows);
   const auto integers = [&](int64_t at) { return reinterpret_cast<int32_t*>(&gemv.scratch[at]); };
   const experts::Sorted sorted{integers(places.used_tiles), integers(places.experts),
-                               integers(places.choices)};
+                               integers(places.choices), tiling.tile_rows};
   const Output products{gemv.scratch.data() + places.products, Scalar::f32, gemv.outputs()};
   gemm::Job job{{.weights = gemv.weights,
                  .up = gemv.up,
@@ -96,6 +97,7 @@ void expert_gemm(const ExpertGemv& gemv, Queue queue,
                  .gate = gemv.gate,
                  .scratch = gemv.scratch},
                 places.tiles,
+                tiling.tile_rows,
                 {sorted.used_tiles, sorted.experts, sorted.choices, gemv.summed() ? 1 : gemv.used}};
   job.gemv.weights.rows = job.gemv.up.rows = gemv.outputs();
 

@@ -19,12 +19,12 @@ struct GroupedScratch {
   int64_t products;  // of the summed form: [choice][output]
   int64_t end;
 
-  explicit GroupedScratch(const ExpertGemv& gemv)
-      : tiles(std::min(gemv.choices(), gemv.choices() / gemm::kTileRows + gemv.experts)),
-        used_tiles(gemm::packed_floats(tiles, gemv.weights.cols)),
+  GroupedScratch(const ExpertGemv& gemv, int tile_rows)
+      : tiles(std::min(gemv.choices(), gemv.choices() / tile_rows + gemv.experts)),
+        used_tiles(gemm::packed_floats(tiles, tile_rows, gemv.weights.cols)),
         experts(used_tiles + 1),
         choices(experts + tiles),
-        products(round_up<int64_t>(choices + int64_t{tiles} * gemm::kTileRows, 8)),
+        products(round_up<int64_t>(choices + int64_t{tiles} * tile_rows, 8)),
         end(products + (gemv.summed() ? int64_t{gemv.choices()} * gemv.outputs() : 0)) {}
 };
 

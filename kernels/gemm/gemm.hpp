@@ -14,14 +14,15 @@
 
 namespace abba::gemm {
 
-inline constexpr int kTileRows = 64;     // of x
-inline constexpr int kFewestRows = 9;    // one mma takes fewer
-inline constexpr int kPackedCols = 256;  // x is padded to a multiple of them
+inline constexpr int kTileRows = 64;       // of x
+inline constexpr int kShortTileRows = 16;  // for tiled weights that few rows meet
+inline constexpr int kFewestRows = 9;      // one mma takes fewer
+inline constexpr int kPackedCols = 256;    // x is padded to a multiple of them
 inline constexpr int kNoRow = -1;
 
 // Room for so many tiles of x, with a sum for each 32 values, and for aligning them.
-constexpr int64_t packed_floats(int64_t tiles, int cols) {
-  const int64_t values = tiles * kTileRows * round_up<int64_t>(cols, kPackedCols);
+constexpr int64_t packed_floats(int64_t tiles, int tile_rows, int cols) {
+  const int64_t values = tiles * tile_rows * round_up<int64_t>(cols, kPackedCols);
   return values / 2 + values / 32 + 4;
 }
 
@@ -30,7 +31,7 @@ constexpr int64_t packed_floats(int64_t tiles, int cols) {
 struct Groups {
   const int32_t* used_tiles = nullptr;
   const int32_t* matrices = nullptr;  // of each tile: which of those that lie one below the other
-  const int32_t* rows = nullptr;      // [tile][kTileRows]: a row of y, or kNoRow
+  const int32_t* rows = nullptr;      // [tile][row]: a row of y, or kNoRow
   int rows_of_one_x = 1;              // row r of y is made from row r / this of x
 };
 
@@ -38,14 +39,16 @@ struct Groups {
 struct Job {
   Gemv gemv;
   int tiles = 0;  // of x, at most
+  int tile_rows = kTileRows;
   Groups groups = {};
 };
 
 // A block's share. 16-bit weights can take more than one tile of x.
 struct Tiling {
-  int weight_rows = 64;  // a multiple of 64, up to 192 for wgmma with one tile and else 128
-  int x_tiles = 1;       // 1, or 3 for wgmma and 2 for mma
-  int most_stages = 8;   // of shared memory; as many as fit, and at least 2
+  int weight_rows = 64;       // a multiple of 64, up to 192 for wgmma with one tile and else 128
+  int x_tiles = 1;            // 1, or 3 for wgmma and 2 for mma
+  int most_stages = 8;        // of shared memory; as many as fit, and at least 2
+  int tile_rows = kTileRows;  // only mma takes short tiles
 };
 
 // Whether a GEMM can take a call that the GEMVs can.
@@ -57,7 +60,9 @@ inline bool takes(const Gemv& gemv) {
          aligned(gemv.weights) && aligned(gemv.up);
 }
 
-inline Job job_of(const Gemv& gemv) { return {gemv, ceil_div(gemv.rows, kTileRows)}; }
+inline Job job_of(const Gemv& gemv, int tile_rows) {
+  return {gemv, ceil_div(gemv.rows, tile_rows), tile_rows};
+}
 
 }  // namespace abba::gemm
 

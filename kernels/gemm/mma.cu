@@ -13,12 +13,12 @@ struct MmaCore {
   __device__ static void as_producer() {}
   __device__ static void as_multiplier() {}
 
-  template <Scalar kType, bool kFresh, int kSteps>
-  __device__ static void start(TileSums& sums, const Fragment (&weights)[kSteps],
+  template <Scalar kType, bool kFresh, int kSteps, int kFragments>
+  __device__ static void start(Sums (&sums)[kFragments], const Fragment (&weights)[kSteps],
                                const std::byte* image, int stride) {
     // Both halves of a step, for two fragments.
-    const std::byte* mine = image + lane_id() / 8 % 2 * kHalfStepBytes +
-                            (lane_id() / 16 * 8 + lane_id() % 8) * sizeof(uint4);
+    const int fragment = lane_id() / 8 % 2 * kFragments + lane_id() / 16;
+    const std::byte* mine = image + (fragment * kMmaColumns + lane_id() % 8) * sizeof(uint4);
 #pragma unroll
     for (int j = 0; j < kFragments; j += 2) {
       if (kFresh) sums[j] = sums[j + 1] = {};
@@ -30,7 +30,8 @@ struct MmaCore {
       }
     }
   }
-  __device__ static void finish(TileSums& /*sums*/) {}
+  template <int kFragments>
+  __device__ static void finish(Sums (&/*sums*/)[kFragments]) {}
 };
 
 }  // namespace staged
@@ -38,11 +39,12 @@ struct MmaCore {
 template <Encoding kEncoding>
 ABBA_PER_FORMAT void mma_gemm(const gemm::Job& job, Queue queue, gemm::Tiling tiling) {
   using namespace staged;
-  using F = Format<kEncoding>;
-  if constexpr (Dense<F>) {
-    if (tiling.x_tiles > 1) return launch_staged<MmaCore, F, 2>(job, queue, tiling);
-  }
-  launch_staged<MmaCore, F, 1>(job, queue, tiling);
+  with_stage<Format<kEncoding>>(job.tile_rows, [&]<class S>(S) {
+    if constexpr (S::kIsDense) {
+      if (tiling.x_tiles > 1) return launch_staged<MmaCore, S, 2>(job, queue, tiling);
+    }
+    launch_staged<MmaCore, S, 1>(job, queue, tiling);
+  });
 }
 
 void mma_gemm(const gemm::Job& job, Queue queue, gemm::Tiling tiling) {

@@ -18,9 +18,10 @@ __device__ float2 given_sums(const Job& job, int tile, int block) {
   return {sum(0), sum(1)};
 }
 
-template <class F>
-__global__ void __launch_bounds__(kFragments* kWarp) pack_images(const __grid_constant__ Job job) {
-  using Tile = typename Stage<F>::Tile;
+template <class S>
+__global__ void __launch_bounds__(S::kFragments* kWarp)
+    pack_images(const __grid_constant__ Job job) {
+  using Tile = typename S::Tile;
   constexpr int kBlocks = gemm::kPackedCols / Tile::kWeights;
   const int tile = blockIdx.y;
   const int fragment = warp_id();
@@ -42,10 +43,10 @@ __global__ void __launch_bounds__(kFragments* kWarp) pack_images(const __grid_co
 #pragma unroll
   for (int i = 0; i < kBlocks; ++i) {
     const int block = blockIdx.x * kBlocks + i;
-    const int stage = block / Stage<F>::kBlocks;
-    const int within = i % Stage<F>::kBlocks;
-    if (stage >= Stage<F>::count(job)) return;
-    std::byte* image = Stage<F>::image(job, tile, stage);
+    const int stage = block / S::kBlocks;
+    const int within = i % S::kBlocks;
+    if (stage >= S::count(job)) return;
+    std::byte* image = S::image(job, tile, stage);
     const GroupSums<Tile> sums = sums_of_x<Tile>(x[i]);
 #pragma unroll
     for (int group = 0; group < Tile::kGroups && Tile::kNeedsXSums; ++group) {
@@ -53,12 +54,12 @@ __global__ void __launch_bounds__(kFragments* kWarp) pack_images(const __grid_co
       if (Tile::kTakesGroupSums && job.gemv.group_sums != nullptr)
         both = given_sums<Tile>(job, tile, block);
       if (lane_id() < 4)
-        *reinterpret_cast<float2*>(image + Stage<F>::sums_at(within, group, fragment)) = both;
+        *reinterpret_cast<float2*>(image + S::sums_at(within, group, fragment)) = both;
     }
     Tile::arrange(x[i]);
 #pragma unroll
     for (int word = 0; word < 4 * Tile::kXLoads; ++word) {
-      std::byte* half_step = image + (within * 4 * Tile::kXLoads + word) * kHalfStepBytes;
+      std::byte* half_step = image + (within * 4 * Tile::kXLoads + word) * S::kHalfStepBytes;
       reinterpret_cast<uint32_t*>(half_step)[threadIdx.x] = word_at(x[i][word / 4], word % 4);
     }
   }
@@ -69,7 +70,9 @@ __global__ void __launch_bounds__(kFragments* kWarp) pack_images(const __grid_co
 template <Encoding kEncoding>
 ABBA_PER_FORMAT void pack_for_gemm(const gemm::Job& job, Queue queue) {
   const dim3 grid(ceil_div(job.gemv.weights.cols, gemm::kPackedCols), job.tiles);
-  launch(staged::pack_images<Format<kEncoding>>, {grid, staged::kFragments * kWarp}, queue, job);
+  staged::with_stage<Format<kEncoding>>(job.tile_rows, [&]<class S>(S) {
+    launch(staged::pack_images<S>, {grid, S::kFragments * kWarp}, queue, job);
+  });
 }
 
 void staged::pack_x(const Job& job, Queue queue) {
@@ -82,7 +85,9 @@ void staged::pack_x(const Job& job, Queue queue) {
 int64_t gemm_shared_bytes(Encoding encoding, gemm::Tiling tiling) {
   const int warps = tiling.weight_rows / tile::kRows;
   return with_format<int64_t>(encoding, "weights.encoding", [&]<staged::Multiplied F>(F) {
-    return staged::fixed_bytes(warps) + 2 * staged::Stage<F>::bytes(tiling.x_tiles, warps);
+    return staged::with_stage<F>(tiling.tile_rows, [&]<class S>(S) {
+      return S::fixed_bytes(warps) + 2 * S::bytes(tiling.x_tiles, warps);
+    });
   });
 }
 

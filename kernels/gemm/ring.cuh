@@ -44,7 +44,7 @@ class Tasks {
   bool grouped_;
 };
 
-template <class F, int kXTiles>
+template <class S, int kXTiles>
 struct Ring {
   std::byte* shared;
   int warps;  // that multiply
@@ -53,19 +53,17 @@ struct Ring {
   int phase = 0;
 
   __device__ Barriers& barriers() const { return *reinterpret_cast<Barriers*>(shared); }
-  __device__ Totals& totals(int warp) const {
-    return reinterpret_cast<Totals*>(&barriers() + 1)[warp];
+  __device__ typename S::Totals& totals(int warp) const {
+    return reinterpret_cast<typename S::Totals*>(&barriers() + 1)[warp];
   }
   __device__ uint64_t* full() const { return barriers().full + stage; }
   __device__ uint64_t* empty() const { return barriers().empty + stage; }
 
   __device__ std::byte* image(int tile) const {
-    return shared + fixed_bytes(warps) + stage * Stage<F>::bytes(kXTiles, warps) +
-           tile * Stage<F>::kImageBytes;
+    return shared + S::fixed_bytes(warps) + stage * S::bytes(kXTiles, warps) +
+           tile * S::kImageBytes;
   }
-  __device__ std::byte* weights(int warp) const {
-    return image(kXTiles) + warp * Stage<F>::kWarpBytes;
-  }
+  __device__ std::byte* weights(int warp) const { return image(kXTiles) + warp * S::kWarpBytes; }
 
   __device__ void advance() {
     if (++stage < stages) return;
@@ -89,21 +87,23 @@ __device__ inline uint4* dense_octet(std::byte* weights, int row, int octet) {
 // Where a thread finds each of a task's slots, with all else worked out beforehand: the producers
 // have few instructions for each copy. A line is a row of tiles, or the thread's row of 16-bit
 // weights.
-template <class F>
+template <class S>
 class Sources {
  public:
-  __device__ Sources(const Job& job, const Task& task, int thread) : gated_(job.gemv.gated() ? 1 : 0) {
+  __device__ Sources(const Job& job, const Task& task, int thread)
+      : gated_(job.gemv.gated() ? 1 : 0) {
     const Gemv& gemv = job.gemv;
-    const int lines = Dense<F> ? gemv.weights.rows : ceil_div(gemv.weights.rows, tile::kRows);
-    const int before = job.groups.matrices != nullptr ? job.groups.matrices[task.first_tile] * lines : 0;
+    const int lines = S::kIsDense ? gemv.weights.rows : ceil_div(gemv.weights.rows, tile::kRows);
+    const int before =
+        job.groups.matrices != nullptr ? job.groups.matrices[task.first_tile] * lines : 0;
     matrices_[0] = gemv.weights.data;
     matrices_[1] = gemv.gated() ? gemv.up.data : gemv.weights.data;
-    first_ = before + (task.first_slot >> gated_) * kSlotLines + (Dense<F> ? thread / 8 : 0);
+    first_ = before + (task.first_slot >> gated_) * kSlotLines + (S::kIsDense ? thread / 8 : 0);
     last_ = before + lines - 1;
-    if constexpr (Dense<F>) {
-      line_bytes = gemv.weights.cols * F::kBytes;
+    if constexpr (S::kIsDense) {
+      line_bytes = gemv.weights.cols * S::Format::kBytes;
     } else {
-      line_bytes = static_cast<unsigned>(tile_row_bytes<typename Stage<F>::Tile>(gemv));
+      line_bytes = static_cast<unsigned>(tile_row_bytes<typename S::Tile>(gemv));
     }
   }
 
@@ -116,7 +116,7 @@ class Sources {
   unsigned line_bytes;
 
  private:
-  static constexpr int kSlotLines = Dense<F> ? tile::kRows : 1;
+  static constexpr int kSlotLines = S::kIsDense ? tile::kRows : 1;
   const std::byte* matrices_[2];
   int gated_;
   unsigned first_;
@@ -124,13 +124,13 @@ class Sources {
 };
 
 // With kBulk, whatever is in one piece goes by a bulk copy. All else is copied 16 bytes a thread.
-template <class F, int kXTiles, bool kBulk>
+template <class S, int kXTiles, bool kBulk>
 class Producer {
  public:
-  static constexpr bool kCopiesOctets = !kBulk || Dense<F>;
+  static constexpr bool kCopiesOctets = !kBulk || S::kIsDense;
   static constexpr int kArrivals = (kCopiesOctets ? kProducers : 0) + (kBulk ? 1 : 0);
 
-  __device__ Producer(const Job& job, Ring<F, kXTiles> ring)
+  __device__ Producer(const Job& job, Ring<S, kXTiles> ring)
       : job_(job), ring_(ring), thread_(threadIdx.x % kProducers) {}
 
   __device__ void run(const Tasks<kXTiles>& tasks) {
@@ -138,14 +138,14 @@ class Producer {
 #pragma unroll 1
     for (int number = blockIdx.x; number < tasks.count(); number += gridDim.x) {
       const Task task = tasks[number];
-      const Sources<F> sources(job_, task, thread_);
+      const Sources<S> sources(job_, task, thread_);
       const std::byte* images[kBulk ? 1 : kXTiles];  // with bulk copies, a thread has one
 #pragma unroll
       for (int i = 0; i < (kBulk ? 1 : kXTiles); ++i) {
-        images[i] = Stage<F>::image(job_, min(task.first_tile + (kBulk ? thread_ : i), job_.tiles - 1), 0);
+        images[i] = S::image(job_, min(task.first_tile + (kBulk ? thread_ : i), job_.tiles - 1), 0);
       }
 #pragma unroll 1
-      for (int stage = 0; stage < Stage<F>::count(job_); ++stage) {
+      for (int stage = 0; stage < S::count(job_); ++stage) {
         await_phase(ring_.empty(), ring_.phase - 1);
         fill(sources, images, stage);
         if (kCopiesOctets) arrive_after_copies(ring_.full());
@@ -159,33 +159,41 @@ class Producer {
   }
 
  private:
-  static constexpr int kImageBytes = Stage<F>::kImageBytes;
-  static constexpr int kWarpBytes = Stage<F>::kWarpBytes;
+  static constexpr int kImageBytes = S::kImageBytes;
+  static constexpr int kWarpBytes = S::kWarpBytes;
 
-  __device__ void fill(const Sources<F>& sources, const std::byte* const* images, int stage) const {
+  __device__ void fill(const Sources<S>& sources, const std::byte* const* images, int stage) const {
     const unsigned at = stage * kWarpBytes;
-    const int bytes = Dense<F> ? 0 : min(unsigned{kWarpBytes}, sources.line_bytes - at);
+    const int bytes = S::kIsDense ? 0 : min(unsigned{kWarpBytes}, sources.line_bytes - at);
     if constexpr (kBulk) {
       if (thread_ == 0) expect_bytes(ring_.full(), kXTiles * kImageBytes + ring_.warps * bytes);
       __syncwarp();
-      if (thread_ < kXTiles) bulk_copy_to_reuse(ring_.image(thread_), images[0] + stage * kImageBytes, kImageBytes, ring_.full());
+      if (thread_ < kXTiles)
+        bulk_copy_to_reuse(ring_.image(thread_), images[0] + stage * kImageBytes, kImageBytes,
+                           ring_.full());
     } else {
 #pragma unroll
-      for (int i = 0; i < kXTiles; ++i) copy_octets<kImageBytes>(ring_.image(i), images[i] + stage * kImageBytes, kImageBytes);
+      for (int i = 0; i < kXTiles; ++i)
+        copy_octets<kImageBytes>(ring_.image(i), images[i] + stage * kImageBytes, kImageBytes);
     }
 
-    if constexpr (Dense<F>) {
+    if constexpr (S::kIsDense) {
       // A thread has the same octet of each slot. Past the end of k it is zeros.
-      const unsigned mine = (stage * Stage<F>::kCols + thread_ % 8 * kOctet) * F::kBytes;
+      const unsigned mine = (stage * S::kCols + thread_ % 8 * kOctet) * S::Format::kBytes;
       const bool present = mine < sources.line_bytes;
-      auto* to = reinterpret_cast<std::byte*>(dense_octet(ring_.weights(0), thread_ / 8, thread_ % 8));
+      auto* to =
+          reinterpret_cast<std::byte*>(dense_octet(ring_.weights(0), thread_ / 8, thread_ % 8));
       for_each_warp([&](int warp) {
-        copy_16_bytes_or_zeros(to + warp * kWarpBytes, sources.of(warp, present ? mine : 0), present);
+        copy_16_bytes_or_zeros(to + warp * kWarpBytes, sources.of(warp, present ? mine : 0),
+                               present);
       });
     } else if constexpr (kBulk) {
-      if (thread_ < ring_.warps) bulk_copy_to_reuse(ring_.weights(thread_), sources.of(thread_, at), bytes, ring_.full());
+      if (thread_ < ring_.warps)
+        bulk_copy_to_reuse(ring_.weights(thread_), sources.of(thread_, at), bytes, ring_.full());
     } else {
-      for_each_warp([&](int warp) { copy_octets<kWarpBytes>(ring_.weights(warp), sources.of(warp, at), bytes); });
+      for_each_warp([&](int warp) {
+        copy_octets<kWarpBytes>(ring_.weights(warp), sources.of(warp, at), bytes);
+      });
     }
   }
 
@@ -203,12 +211,13 @@ class Producer {
     const int mine = thread_ * sizeof(uint4);
 #pragma unroll
     for (int at = 0; at < kMostBytes; at += kProducers * sizeof(uint4)) {
-      if (at + mine < bytes) __pipeline_memcpy_async(to + mine + at, from + mine + at, sizeof(uint4));
+      if (at + mine < bytes)
+        __pipeline_memcpy_async(to + mine + at, from + mine + at, sizeof(uint4));
     }
   }
 
   const Job& job_;
-  Ring<F, kXTiles> ring_;
+  Ring<S, kXTiles> ring_;
   int thread_;
 };
 

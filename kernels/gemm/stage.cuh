@@ -5,7 +5,7 @@
 //
 // An image is [step][half][row][8 values], where a step is the 16 terms of one mma, in its order.
 // That is wgmma's layout without a swizzle, and ldmatrix reads it too. If the format needs the sums
-// of x they follow, so that a lane finds those of its 16 rows in four loads.
+// of x they follow, so that a lane finds those of four of its rows in one load.
 
 #include "kernels/gemm/gemm.hpp"
 #include "kernels/gemv/tile_product.cuh"
@@ -13,13 +13,15 @@
 namespace abba::cuda::staged {
 
 using gemm::Job;
-using gemm::kTileRows;
 using gemm::Tiling;
 
-inline constexpr int kFragments = kTileRows / kMmaColumns;
-inline constexpr int kHalfStepBytes = kTileRows * sizeof(uint4);
-inline constexpr int kStepBytes = 2 * kHalfStepBytes;
 inline constexpr int kMostStages = 8;
+
+// The start of shared memory. Each warp's totals follow, and then the stages.
+struct alignas(128) Barriers {
+  uint64_t full[kMostStages];
+  uint64_t empty[kMostStages];
+};
 
 template <class F>
 concept Multiplied = Tiled<F> ||(Dense<F>&& F::kBytes == 2);
@@ -52,10 +54,15 @@ struct Columns<F> {
   static constexpr int kWarpBytes = kCols / Tile::kWeights * Tile::kBytes;
 };
 
-template <class F>
+template <class F, int kRowsOfATile>
 struct Stage : Columns<F> {
+  using Format = F;
   using Tile = typename Columns<F>::Tile;
   static constexpr bool kIsDense = Dense<F>;
+  static constexpr int kTileRows = kRowsOfATile;
+  static constexpr int kFragments = kTileRows / kMmaColumns;
+  static constexpr int kHalfStepBytes = kTileRows * sizeof(uint4);
+  static constexpr int kStepBytes = 2 * kHalfStepBytes;
   static constexpr int kBlocks = Stage::kCols / Tile::kWeights;
   static constexpr int kSumsAt = Stage::kCols / 16 * kStepBytes;
   static constexpr int kGroupSumBytes = kTileRows * sizeof(float);
@@ -68,6 +75,14 @@ struct Stage : Columns<F> {
   }
   ABBA_PORTABLE static int bytes(int x_tiles, int warps) {
     return x_tiles * kImageBytes + warps * Stage::kWarpBytes;
+  }
+
+  // A warp's results for a tile of x, as its lanes hold them.
+  struct Totals {
+    float4 of[kFragments][kWarp];
+  };
+  ABBA_PORTABLE static int fixed_bytes(int warps) {
+    return sizeof(Barriers) + warps * sizeof(Totals);
   }
 
   // In global memory, where they lie [tile][stage].
@@ -84,18 +99,15 @@ struct Stage : Columns<F> {
   }
 };
 
-// The start of shared memory. Each warp's totals follow, and then the stages.
-struct alignas(128) Barriers {
-  uint64_t full[kMostStages];
-  uint64_t empty[kMostStages];
-};
-
-// A warp's results for a tile of x, as its lanes hold them.
-struct Totals {
-  float4 of[kFragments][kWarp];
-};
-
-ABBA_PORTABLE int fixed_bytes(int warps) { return sizeof(Barriers) + warps * sizeof(Totals); }
+// Visits the Stage of a format for so many rows a tile.
+template <class F, class Visit>
+auto with_stage(int tile_rows, const Visit& visit) {
+  if constexpr (Tiled<F>) {
+    if (tile_rows == gemm::kShortTileRows) return visit(Stage<F, gemm::kShortTileRows>{});
+  }
+  require(tile_rows == gemm::kTileRows, "tile_rows", "does not suit these weights");
+  return visit(Stage<F, gemm::kTileRows>{});
+}
 
 __device__ inline int used_tiles(const Job& job) {
   return job.groups.used_tiles != nullptr ? *job.groups.used_tiles : job.tiles;
@@ -103,7 +115,7 @@ __device__ inline int used_tiles(const Job& job) {
 
 // The row of y for a row of a tile.
 __device__ inline int row_in(const Job& job, int tile, int within) {
-  const int row = tile * kTileRows + within;
+  const int row = tile * job.tile_rows + within;
   if (job.groups.rows != nullptr) return job.groups.rows[row];
   return row < job.gemv.rows ? row : gemm::kNoRow;
 }

@@ -14,13 +14,13 @@ struct WgmmaCore {
   static constexpr bool kCompiled = wgmma::kCompiled;
   static constexpr bool kBulk = true;
   static constexpr int kMostWarps = kMultiplierGroups * kGroupWarps;
-  static_assert(kTileRows == wgmma::kColumns);
+  static_assert(gemm::kTileRows == wgmma::kColumns);
 
   __device__ static void as_producer() { wgmma::keep_registers<kProducerRegisters>(); }
   __device__ static void as_multiplier() { wgmma::take_registers<kRegisters>(); }
 
   template <Scalar kType, bool kFresh, int kSteps>
-  __device__ static void start(TileSums& sums, const Fragment (&weights)[kSteps],
+  __device__ static void start(wgmma::Results& sums, const Fragment (&weights)[kSteps],
                                const std::byte* image, int stride) {
     const uint64_t first = wgmma::descriptor_of(image);
     wgmma::fence();
@@ -32,7 +32,7 @@ struct WgmmaCore {
     }
     wgmma::commit();
   }
-  __device__ static void finish(TileSums& sums) { wgmma::await(sums); }
+  __device__ static void finish(wgmma::Results& sums) { wgmma::await(sums); }
 };
 
 }  // namespace staged
@@ -40,11 +40,11 @@ struct WgmmaCore {
 template <Encoding kEncoding>
 ABBA_PER_FORMAT void wgmma_gemm(const gemm::Job& job, Queue queue, gemm::Tiling tiling) {
   using namespace staged;
-  using F = Format<kEncoding>;
-  if constexpr (Dense<F>) {
-    if (tiling.x_tiles > 1) return launch_staged<WgmmaCore<2, 232, 40>, F, 3>(job, queue, tiling);
+  using S = Stage<Format<kEncoding>, gemm::kTileRows>;
+  if constexpr (S::kIsDense) {
+    if (tiling.x_tiles > 1) return launch_staged<WgmmaCore<2, 232, 40>, S, 3>(job, queue, tiling);
   }
-  launch_staged<WgmmaCore<3, 160, 32>, F, 1>(job, queue, tiling);
+  launch_staged<WgmmaCore<3, 160, 32>, S, 1>(job, queue, tiling);
 }
 
 void wgmma_gemm(const gemm::Job& job, Queue queue, gemm::Tiling tiling) {

@@ -6,9 +6,9 @@
 namespace abba {
 
 int64_t scratch_elements(const Gemv& gemv) {
-  return gemv.rows < gemm::kFewestRows
-             ? 0
-             : gemm::packed_floats(ceil_div(gemv.rows, gemm::kTileRows), gemv.weights.cols);
+  return gemv.rows < gemm::kFewestRows ? 0
+                                       : gemm::packed_floats(ceil_div(gemv.rows, gemm::kTileRows),
+                                                             gemm::kTileRows, gemv.weights.cols);
 }
 
 void check(const Gemv& gemv, Order order) {

@@ -2,6 +2,8 @@
 //
 //   fused  one kernel, from the projections to the pool
 //   split  three, through scratch memory: normalize, rotate, scatter
+//
+// `by_warp` is `fused` with a warp a head, which works out a head's addresses a quarter as often.
 
 #include "kernels/common/activation.hpp"
 #include "kernels/common/memory.cuh"
@@ -100,6 +102,60 @@ __global__ void pool_write_scatter(const __grid_constant__ PoolWrite write) {
   put(thread, thread.head.destination(thread.position), from_scratch(thread));
 }
 
+constexpr int kHeadsOfABlock = 4;
+
+// A lane has the dims that its place would have in each of `fused`'s warps, up to kRounds.
+template <int kRounds>
+__global__ void __launch_bounds__(kHeadsOfABlock* kWarp)
+    pool_write_by_warp(const __grid_constant__ PoolWrite write) {
+  __shared__ float heads[kHeadsOfABlock][kRounds * kWarp];
+  const Head head{write, static_cast<int>(blockIdx.y),
+                  static_cast<int>(blockIdx.x * kHeadsOfABlock + warp_id())};
+  const auto each_dim = [&](const auto& visit) {
+#pragma unroll
+    for (int i = 0; i < kRounds; ++i) {
+      if (i * kWarp + lane_id() < write.pool.head_dim) visit(i, i * kWarp + lane_id());
+    }
+  };
+  release_next_kernel();
+  await_previous_kernel();
+  if (head.index >= Head::inputs(write)) return;
+
+  float x[kRounds] = {};
+  const Input source = head.source();
+  each_dim([&](int i, int dim) { x[i] = load_one(source, dim); });
+  const int position = checked_position(write.batch, head.row);
+  checked_page(write.pool, write.batch.pages_of(head.row), position);
+  if (const float* bias = head.bias())
+    each_dim([&](int i, int dim) { x[i] = rounded(x[i] + bias[dim], Scalar::bf16); });
+
+  if (head.normalized() || head.makes_value()) {
+    float squares = 0;
+#pragma unroll
+    for (int i = 0; i < kRounds; ++i) {
+      const float sum = warp_sum(x[i] * x[i]);
+      if (lane_id() == i) squares = sum;
+    }
+    const float inverse = inverse_rms(warp_sum(squares), write.pool.head_dim, write.eps);
+    if (head.makes_value()) {
+      const Output value{head.value().destination(position), Scalar::bf16};
+      each_dim([&](int i, int dim) { store_one(value, dim, x[i] * inverse); });
+    }
+    if (const float* weight = head.weight(); head.normalized()) {
+      each_dim([&](int i, int dim) {
+        x[i] = rounded(x[i] * inverse * (weight != nullptr ? weight[dim] : 1), Scalar::bf16);
+      });
+    }
+  }
+
+  float* n = heads[threadIdx.x / kWarp];
+  each_dim([&](int i, int dim) { n[dim] = x[i]; });
+  __syncwarp();
+  each_dim([&](int i, int dim) { x[i] = head.rotate(n, dim, position); });
+  const Output out{head.destination(position), Scalar::bf16};
+  each_dim([&](int i, int dim) { store_one(out, dim, x[i]); });
+}
+
 Geometry over_heads(const PoolWrite& write, int heads) {
   return {dim3(heads, write.batch.rows()), round_up(write.pool.head_dim, kWarp)};
 }
@@ -110,6 +166,16 @@ void pool_write_fused(const PoolWrite& write, Queue queue) {
   check(write);
   launch(prep::pool_write_fused, prep::over_heads(write, Head::inputs(write)), queue, write,
          queue.overlap);
+}
+
+void pool_write_by_warp(const PoolWrite& write, Queue queue) {
+  check(write);
+  const int dim = write.pool.head_dim;
+  const dim3 grid(ceil_div(Head::inputs(write), prep::kHeadsOfABlock), write.batch.rows());
+  launch(dim <= 128   ? prep::pool_write_by_warp<4>
+         : dim <= 256 ? prep::pool_write_by_warp<8>
+                      : prep::pool_write_by_warp<kMaxHeadDim / kWarp>,
+         {grid, prep::kHeadsOfABlock * kWarp}, queue, write);
 }
 
 void pool_write_split(const PoolWrite& write, Queue queue) {

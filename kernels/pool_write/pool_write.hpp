@@ -53,6 +53,8 @@ namespace cuda {
 
 void pool_write_fused(const PoolWrite& write, Queue queue);
 void pool_write_split(const PoolWrite& write, Queue queue);
+// With those bits too, for many rows.
+void pool_write_by_warp(const PoolWrite& write, Queue queue);
 
 }  // namespace cuda
 }  // namespace abba

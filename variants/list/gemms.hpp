@@ -15,12 +15,16 @@ using Gemm = void (*)(const gemm::Job&, Queue, gemm::Tiling);
 // One launch of a GEMV takes up to 16 rows without reading its weights again.
 inline constexpr int kGemmRows = 17;
 
+constexpr gemm::Tiling short_tiles(int weight_rows) {
+  return {.weight_rows = weight_rows, .tile_rows = gemm::kShortTileRows};
+}
+
 template <Order kOrder>
 void gemm_or_gemv(const Gemv& gemv, Queue queue, Gemm multiply, gemm::Tiling tiling,
                   int from = kGemmRows) {
   if (gemv.rows >= from && gemm::takes(gemv)) {
     check(gemv, kOrder);
-    multiply(gemm::job_of(gemv), queue, tiling);
+    multiply(gemm::job_of(gemv, tiling.tile_rows), queue, tiling);
   } else if constexpr (kOrder == Order::tiles) {
     tiled_direct(gemv, queue, 2);
   } else {
@@ -38,6 +42,10 @@ inline void tiles_mma(const Gemv& gemv, Queue queue, int weight_rows) {
   gemm_or_gemv<Order::tiles>(gemv, queue, mma_gemm, {weight_rows});
 }
 
+inline void tiles_mma_short(const Gemv& gemv, Queue queue, int weight_rows) {
+  gemm_or_gemv<Order::tiles>(gemv, queue, mma_gemm, short_tiles(weight_rows), gemm::kFewestRows);
+}
+
 inline void dense_wgmma(const Gemv& gemv, Queue queue, int weight_rows) {
   gemm_or_gemv<Order::canonical>(gemv, queue, wgmma_gemm, {weight_rows});
 }
@@ -52,20 +60,23 @@ inline void dense_mma_square(const Gemv& gemv, Queue queue, int rows) {
   gemm_or_gemv<Order::canonical>(gemv, queue, mma_gemm, {rows, rows / gemm::kTileRows});
 }
 
-inline void grouped_or_gemv(const ExpertGemv& gemv, Queue queue, Gemm multiply, int weight_rows) {
-  gemv.rows >= kGemmRows&& can_group(gemv) ? expert_gemm(gemv, queue, multiply, {weight_rows})
+inline void grouped_or_gemv(const ExpertGemv& gemv, Queue queue, Gemm multiply,
+                            gemm::Tiling tiling) {
+  gemv.rows >= kGemmRows&& can_group(gemv) ? expert_gemm(gemv, queue, multiply, tiling)
                                            : expert_tiles_direct(gemv, queue, 8);
 }
 inline void experts_wgmma(const ExpertGemv& gemv, Queue queue, int weight_rows) {
-  grouped_or_gemv(gemv, queue, wgmma_gemm, weight_rows);
+  grouped_or_gemv(gemv, queue, wgmma_gemm, {weight_rows});
 }
 inline void experts_mma(const ExpertGemv& gemv, Queue queue, int weight_rows) {
-  grouped_or_gemv(gemv, queue, mma_gemm, weight_rows);
+  grouped_or_gemv(gemv, queue, mma_gemm, {weight_rows});
+}
+inline void experts_mma_short(const ExpertGemv& gemv, Queue queue, int weight_rows) {
+  grouped_or_gemv(gemv, queue, mma_gemm, short_tiles(weight_rows));
 }
 
 inline bool gemm_fits(const Gemv& gemv, const Capabilities& device, gemm::Tiling tiling) {
-  const Encoding encoding = gemv.weights.encoding;
-  return gemm_shared_bytes(encoding, tiling) <= device.shared_bytes;
+  return gemm_shared_bytes(gemv.weights.encoding, tiling) <= device.shared_bytes;
 }
 
 inline bool gemm_fits(const ExpertGemv& gemv, const Capabilities& device, gemm::Tiling tiling) {

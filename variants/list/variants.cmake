@@ -184,6 +184,11 @@ abba_kernel(cuda Gemv tiles_mma ${mma} tiled_direct ${mma_sources} gemv/tiled.cu
             WHERE "direct_fits(call, device, 2) && gemm_fits(call, device, {value})")
 abba_variant(gemm-mma-64 tensor 64)
 abba_variant(gemm-mma-128 tensor 128)
+abba_kernel(cuda Gemv tiles_mma_short ${mma} tiled_direct ${mma_sources} gemv/tiled.cu ${tiled}
+            PARAMETER weight_rows ROWS 9 64
+            WHERE "direct_fits(call, device, 2) && gemm_fits(call, device, short_tiles(value))")
+abba_variant(gemm-mma-64x16 tensor 64)
+abba_variant(gemm-mma-128x16 tensor 128)
 set(sixteen_bit KINDS dense FORMATS "format.block_bytes == 2")
 set(dense_wgmma ${wgmma} dense_tensor ${wgmma_sources} gemv/dense_tensor.cu ${sixteen_bit}
     WHERE "device.wgmma && dense_tensor_fits(call, device, 8)")
@@ -255,6 +260,9 @@ abba_kernel(cuda PoolWrite pool_write_fused SOURCES pool_write/pool_write.cu)
 abba_variant(fused block)
 abba_kernel(cuda PoolWrite pool_write_split SOURCES pool_write/pool_write.cu)
 abba_variant(split block)
+abba_kernel(cuda PoolWrite pool_write_by_warp SOURCES pool_write/pool_write.cu ROWS 2 kMaxRows)
+abba_variant(by-warp block)
+abba_default(cuda PoolWrite by-warp WHERE "call.batch.rows() > 16")
 abba_default(cuda PoolWrite fused)
 abba_plain(cuda PoolWrite split)
 
@@ -322,5 +330,10 @@ abba_kernel(cuda ExpertGemv experts_mma ${mma} ${grouped_code} ${mma_sources} ${
             WHERE "gemm_fits(call, device, {value})")
 abba_variant(gemm-mma-64 tensor 64)
 abba_variant(gemm-mma-128 tensor 128)
+abba_kernel(cuda ExpertGemv experts_mma_short ${mma} ${grouped_code} ${mma_sources} ${grouped}
+            WHERE "gemm_fits(call, device, short_tiles(value))")
+abba_variant(gemm-mma-128x16 tensor 128 ROWS cuda::kGemmRows 512)
+abba_default(cuda ExpertGemv gemm-mma-128x16
+             WHERE "call.rows > 16 && call.choices() <= 16 * call.experts")
 abba_default(cuda ExpertGemv gemm-192 gemm-mma-128 gemm-mma-64 WHERE "call.rows > 16")
 abba_default(cuda ExpertGemv tensor-bulk-16 tensor-8 strips-16)
