@@ -64,7 +64,7 @@ if(ABBA_HAS_CUDA)
   target_sources(abba_kernels PRIVATE ${cuda_sources})
   # wgmma is in sm_90a alone, whose code a Hopper card prefers where a file has both.
   if(CMAKE_CUDA_ARCHITECTURES MATCHES "(^|;)(90|90-.*|native|all.*)(;|$)")
-    set_source_files_properties(gemm/wgmma.cu PROPERTIES
+    set_source_files_properties(gemm/peak.cu gemm/wgmma.cu PROPERTIES
       COMPILE_OPTIONS -gencode=arch=compute_90a,code=sm_90a)
   endif()
   target_link_libraries(abba_kernels PUBLIC CUDA::cudart_static)

@@ -25,7 +25,13 @@ const Named* find_named(const std::vector<Named>& items, const std::string& name
   return found == items.end() ? nullptr : &*found;
 }
 
-sdk::Site describe_site(const Site& site, const Capabilities& device) {
+// A tied head reads the embedding's table, which another order would put in memory twice.
+bool doubles_a_table(const Variant& variant, const Site& site, const Model& model, const Capabilities& device) {
+  return std::holds_alternative<Embed>(site.call) && !model.head.present() &&
+         variant.order != default_variant(site.call, device).order;
+}
+
+sdk::Site describe_site(const Site& site, const Model& model, const Capabilities& device) {
   const Signature signature = signature_of(site.call);
   sdk::Site described{.name = site.name,
                       .default_variant = default_variant(site.call, device).name,
@@ -35,7 +41,7 @@ sdk::Site describe_site(const Site& site, const Capabilities& device) {
   for (const Variant* variant : variants_for(site.call, device)) {
     described.variants.push_back(
         {variant->name, variant->numerics, variant->fingerprint, variant->parameters,
-         variant->skipped_by_default || !suits_rows(*variant, site.call, device)});
+         variant->skipped_by_default || !suits_rows(*variant, site.call, device) || doubles_a_table(*variant, site, model, device)});
   }
   return described;
 }
@@ -117,7 +123,7 @@ Workload::Workload(std::shared_ptr<LoadedModel> loaded, const Cell& cell)
   Plan& plain = description_.plans["plain"];
   Plan& former = description_.plans[sdk::kFormerDefault];
   for (const Site& site : sites_) {
-    description_.sites.push_back(describe_site(site, capabilities));
+    description_.sites.push_back(describe_site(site, model(), capabilities));
     plain[site.name] = plain_variant(site.call, capabilities).name;
     former[site.name] = former_default_variant(site.call, capabilities).name;
   }

@@ -18,8 +18,9 @@ int64_t multiply_at_peak(Queue queue);
 
 namespace cuda {
 
-// Products of 16-bit values with fp32 sums, on the tensor cores.
-int64_t multiply_at_peak(Queue queue);
+// Products of 16-bit values with fp32 sums, on the tensor cores: by mma.sync, or by `wgmma`,
+// without which Hopper reaches about two thirds of its peak.
+int64_t multiply_at_peak(Queue queue, bool wgmma);
 
 }  // namespace cuda
 }  // namespace abba

@@ -245,6 +245,7 @@ abba_variant(threads-256 exact 256)
 abba_variant(threads-1024 exact 1024)
 abba_kernel(cuda Embed embed_rows SOURCES embed/embed.cu ${tiled} PARAMETER threads)
 abba_variant(tiles-256 exact 256)
+abba_variant(tiles-64 exact 64)
 # In tiles, an embedding shares its memory with a head that is tied to it.
 abba_default(cuda Embed tiles-256 threads-256)
 abba_plain(cuda Embed threads-1024)
