@@ -25,7 +25,7 @@ set(cuda_sources
   gemv/strips.cu
   gemv/ternary_staged.cu gemv/tiled.cu layout/relayout.cu norm/gated_norm.cu norm/norm.cu
   pool_write/pool_write.cu sample/sample.cu translate/translate.cu
-  experts/grouped.cu experts/route.cu experts/strips.cu experts/tiled.cu)
+  experts/dense.cu experts/grouped.cu experts/route.cu experts/strips.cu experts/tiled.cu)
 
 if(abba_unused_sources)
   list(REMOVE_ITEM cpu_sources ${abba_unused_sources})

@@ -67,7 +67,9 @@ class CudaRuntime final : public Runtime {
     return environment;
   }
 
-  int64_t multiply_at_peak() override { return cuda::multiply_at_peak(device_.queue(), device_.capabilities().wgmma); }
+  int64_t multiply_at_peak() override {
+    return cuda::multiply_at_peak(device_.queue(), device_.capabilities().wgmma);
+  }
 
   void observe(sdk::Timing& timing) override {
     const profiler::DeviceState state = monitor_.read();

@@ -26,7 +26,8 @@ const Named* find_named(const std::vector<Named>& items, const std::string& name
 }
 
 // A tied head reads the embedding's table, which another order would put in memory twice.
-bool doubles_a_table(const Variant& variant, const Site& site, const Model& model, const Capabilities& device) {
+bool doubles_a_table(const Variant& variant, const Site& site, const Model& model,
+                     const Capabilities& device) {
   return std::holds_alternative<Embed>(site.call) && !model.head.present() &&
          variant.order != default_variant(site.call, device).order;
 }
@@ -41,7 +42,8 @@ sdk::Site describe_site(const Site& site, const Model& model, const Capabilities
   for (const Variant* variant : variants_for(site.call, device)) {
     described.variants.push_back(
         {variant->name, variant->numerics, variant->fingerprint, variant->parameters,
-         variant->skipped_by_default || !suits_rows(*variant, site.call, device) || doubles_a_table(*variant, site, model, device)});
+         variant->skipped_by_default || !suits_rows(*variant, site.call, device) ||
+             doubles_a_table(*variant, site, model, device)});
   }
   return described;
 }

@@ -80,9 +80,10 @@ __global__ void __launch_bounds__(kAddingThreads)
 
 void expert_gemm(const ExpertGemv& gemv, Queue queue,
                  void (*multiply)(const gemm::Job&, Queue, gemm::Tiling), gemm::Tiling tiling) {
-  check(gemv, Order::tiles);
-  require_multiple(gemv.outputs(), 16, "an expert's rows");
-  require(can_group(gemv), "scratch", "is too small, or the rows are too few");
+  const bool dense = is_dense(gemv.weights.encoding);
+  check(gemv, dense ? Order::canonical : Order::tiles);
+  require_multiple(gemv.outputs(), dense ? 1 : 16, "an expert's rows");
+  require(can_group(gemv), "scratch", "is too small, or the call does not suit a GEMM");
   const GroupedScratch places(gemv, tiling.tile_rows);
   const auto integers = [&](int64_t at) { return reinterpret_cast<int32_t*>(&gemv.scratch[at]); };
   const experts::Sorted sorted{integers(places.used_tiles), integers(places.experts),

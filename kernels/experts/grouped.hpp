@@ -29,12 +29,17 @@ struct GroupedScratch {
 };
 
 inline bool can_group(const ExpertGemv& gemv) {
-  return gemv.rows >= gemm::kFewestRows && std::ssize(gemv.scratch) >= scratch_elements(gemv);
+  return gemv.rows >= gemm::kFewestRows && std::ssize(gemv.scratch) >= scratch_elements(gemv) &&
+         gemm::can_copy(gemv.weights) && gemm::can_copy(gemv.up);
 }
 
 namespace cuda {
 
-// Tiled weights, whose rows for each expert are a multiple of 16. `multiply` is either GEMM.
+// 16-bit weights with x of their type, in the bits of dense_tensor(). `warps` do not change them.
+void expert_dense(const ExpertGemv& gemv, Queue queue, int warps);
+
+// Those, or tiled weights whose rows for each expert are a multiple of 16. `multiply` is either
+// GEMM.
 void expert_gemm(const ExpertGemv& gemv, Queue queue,
                  void (*multiply)(const gemm::Job&, Queue, gemm::Tiling), gemm::Tiling tiling);
 

@@ -51,13 +51,15 @@ struct Tiling {
   int tile_rows = kTileRows;  // only mma takes short tiles
 };
 
+// Its rows are copied 16 bytes at a time.
+inline bool can_copy(const Matrix& matrix) {
+  return reinterpret_cast<uintptr_t>(matrix.data) % 16 == 0 && matrix.cols % 8 == 0;
+}
+
 // Whether a GEMM can take a call that the GEMVs can.
 inline bool takes(const Gemv& gemv) {
-  const auto aligned = [](const Matrix& matrix) {
-    return reinterpret_cast<uintptr_t>(matrix.data) % 16 == 0 && matrix.cols % 8 == 0;
-  };
   return gemv.rows >= kFewestRows && std::ssize(gemv.scratch) >= scratch_elements(gemv) &&
-         aligned(gemv.weights) && aligned(gemv.up);
+         can_copy(gemv.weights) && can_copy(gemv.up);
 }
 
 inline Job job_of(const Gemv& gemv, int tile_rows) {

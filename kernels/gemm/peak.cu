@@ -40,10 +40,8 @@ __global__ void __launch_bounds__(kThreads, kBlocksAnSm) multiply_registers() {
   if (all == 0) sink = all;
 }
 
-constexpr int kResults = 2;  // of four warps, in flight
-
 __global__ void __launch_bounds__(kThreads, kBlocksAnSm) multiply_shared_columns() {
-  #ifdef __CUDA_ARCH_FEAT_SM90_ALL
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
   __shared__ alignas(128) uint2 columns[kThreads];
   static_assert(sizeof columns == wgmma::kColumns * 16 * 2);
   columns[threadIdx.x] = operand(0);
@@ -51,16 +49,19 @@ __global__ void __launch_bounds__(kThreads, kBlocksAnSm) multiply_shared_columns
   __syncthreads();
   const uint2 upper = operand(kSums);
   const uint2 lower = operand(kSums + 1);
-  Sums results[kResults][kSums] = {};
-  #pragma unroll 4
-  for (int round = 0; round < kRounds / kResults; ++round) {
+  constexpr int kInFlight = 16;
+  const uint64_t descriptor = wgmma::descriptor_of(columns);
+  wgmma::Results sums;
+#pragma unroll 1
+  for (int round = 0; round < kRounds; round += kInFlight) {
     wgmma::fence();
 #pragma unroll
-    for (wgmma::Results& sums : results) wgmma::multiply<Scalar::f16, false>(sums, upper, lower, wgmma::descriptor_of(columns));
+    for (int i = 0; i < kInFlight; ++i)
+      wgmma::multiply<Scalar::f16, false>(sums, upper, lower, descriptor);
+    wgmma::commit();
+    wgmma::await(sums);
   }
-  wgmma::commit();
-  for (wgmma::Results& sums : results) wgmma::await(sums);
-  if (results[0][0].upper[0] == results[1][0].lower[0]) sink = 0;
+  if (sums[0].upper[0] == 0) sink = 0;
 #else
   __trap();
 #endif
@@ -71,8 +72,8 @@ __global__ void __launch_bounds__(kThreads, kBlocksAnSm) multiply_shared_columns
 int64_t multiply_at_peak(Queue queue, bool wgmma) {
   constexpr int64_t kOperationsOfAnMma = 2 * 16 * kMmaColumns * 16;
   const int blocks = peak::kBlocksAnSm * current_multiprocessors();
-  launch(wgmma ? peak::multiply_shared_columns : peak::multiply_registers, {static_cast<unsigned>(blocks), peak::kThreads},
-         Queue{.stream = queue.stream});
+  launch(wgmma ? peak::multiply_shared_columns : peak::multiply_registers,
+         {static_cast<unsigned>(blocks), peak::kThreads}, Queue{.stream = queue.stream});
   return kOperationsOfAnMma * peak::kSums * peak::kRounds * blocks * (peak::kThreads / kWarp);
 }
 

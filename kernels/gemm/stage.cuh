@@ -24,7 +24,7 @@ struct alignas(128) Barriers {
 };
 
 template <class F>
-concept Multiplied = Tiled<F> ||(Dense<F>&& F::kBytes == 2);
+concept Multiplied = Tiled<F> || SixteenBit<F>;
 
 // For 16-bit weights, what packing x asks of a TileProduct.
 template <class F>

@@ -8,7 +8,10 @@
 
 namespace abba::cuda {
 
-// The parts of k for 16-bit weights, whatever their width.
+template <class F>
+concept SixteenBit = Dense<F> && F::kBytes == 2;
+
+// The parts of k for such weights, whatever their width.
 inline constexpr int kDenseParts = 16;
 
 // A block's share of a GEMV, `slots` tiles by `columns` rows of x, and the sums of the `parts` that

@@ -143,9 +143,6 @@ int64_t shared_bytes(const BlockSums& block, int warps) {
   return block.floats() * sizeof(float) + warps * kStages * sizeof(Stage);
 }
 
-template <class F>
-concept SixteenBit = Dense<F> && F::kBytes == 2;
-
 bool is_all_aligned(const Gemv& gemv) {
   return is_whole(gemv.x, gemv.weights.cols) && is_aligned(gemv.weights.data) &&
          (!gemv.gated() || is_aligned(gemv.up.data));

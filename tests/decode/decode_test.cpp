@@ -97,6 +97,17 @@ class Decode : public testing::TestWithParam<std::tuple<std::string, std::string
   sdk::Cell cell_;
 };
 
+TEST(TiedHead, IsOfferedNoEmbeddingThatWouldDoubleItsTable) {
+  ABBA_NEED_GPU(cuda::absence().empty(), cuda::absence());
+  const sdk::Description description =
+      make_worker("cuda:0")->describe({.model = "gemma4-mini:q8_0"});
+  const auto embed = std::ranges::find(description.sites, "embed", &sdk::Site::name);
+  ASSERT_GT(embed->variants.size(), 2);
+  for (const sdk::Variant& variant : embed->variants) {
+    EXPECT_EQ(variant.skipped_by_default, !variant.name.starts_with("tiles-")) << variant.name;
+  }
+}
+
 TEST_P(Decode, ASequenceHasItsOwnBitsInABatchOfMixedLengths) {
   std::vector<Prompt> prompts;
   for (const int length : {5, 1, 33, 2, 17, 16, 9, 3}) prompts.push_back(prompt_of(length, length));

@@ -60,10 +60,21 @@ inline void dense_mma_square(const Gemv& gemv, Queue queue, int rows) {
   gemm_or_gemv<Order::canonical>(gemv, queue, mma_gemm, {rows, rows / gemm::kTileRows});
 }
 
-inline void grouped_or_gemv(const ExpertGemv& gemv, Queue queue, Gemm multiply,
-                            gemm::Tiling tiling) {
-  gemv.rows >= kGemmRows&& can_group(gemv) ? expert_gemm(gemv, queue, multiply, tiling)
-                                           : expert_tiles_direct(gemv, queue, 8);
+template <Order kOrder = Order::tiles>
+void grouped_or_gemv(const ExpertGemv& gemv, Queue queue, Gemm multiply, gemm::Tiling tiling) {
+  if (gemv.rows >= kGemmRows && can_group(gemv)) {
+    expert_gemm(gemv, queue, multiply, tiling);
+  } else if constexpr (kOrder == Order::tiles) {
+    expert_tiles_direct(gemv, queue, 8);
+  } else {
+    expert_dense(gemv, queue, 8);
+  }
+}
+inline void dense_experts_wgmma(const ExpertGemv& gemv, Queue queue, int weight_rows) {
+  grouped_or_gemv<Order::canonical>(gemv, queue, wgmma_gemm, {weight_rows});
+}
+inline void dense_experts_mma(const ExpertGemv& gemv, Queue queue, int weight_rows) {
+  grouped_or_gemv<Order::canonical>(gemv, queue, mma_gemm, {weight_rows});
 }
 inline void experts_wgmma(const ExpertGemv& gemv, Queue queue, int weight_rows) {
   grouped_or_gemv(gemv, queue, wgmma_gemm, {weight_rows});

@@ -334,6 +334,22 @@ abba_variant(gemm-mma-128 tensor 128)
 abba_kernel(cuda ExpertGemv experts_mma_short ${mma} ${grouped_code} ${mma_sources} ${grouped}
             WHERE "gemm_fits(call, device, short_tiles(value))")
 abba_variant(gemm-mma-128x16 tensor 128 ROWS cuda::kGemmRows 512)
+set(same_type "call.x.type == scalar_of(call.weights.encoding)")
+abba_kernel(cuda ExpertGemv expert_dense SOURCES experts/dense.cu ${sixteen_bit} PARAMETER warps
+            WHERE ${same_type} ${gemv_rows})
+abba_variant(tensor-warps-8 tensor 8)
+abba_variant(tensor-warps-16 tensor 16)
+set(grouped_code expert_gemm expert_dense)
+set(grouped experts/grouped.cu experts/dense.cu ${sixteen_bit} PARAMETER weight_rows ${gemm_rows})
+abba_kernel(cuda ExpertGemv dense_experts_wgmma ${wgmma} ${grouped_code} ${wgmma_sources} ${grouped}
+            WHERE "device.wgmma && ${same_type}")
+abba_variant(gemm-128x64 tensor 128)
+abba_variant(gemm-192x64 tensor 192)
+abba_kernel(cuda ExpertGemv dense_experts_mma ${mma} ${grouped_code} ${mma_sources} ${grouped}
+            WHERE ${same_type})
+abba_variant(gemm-mma-128x64 tensor 128)
+abba_default(cuda ExpertGemv gemm-192x64 gemm-mma-128x64 WHERE "call.rows > 16")
+abba_default(cuda ExpertGemv tensor-warps-16)
 abba_default(cuda ExpertGemv gemm-mma-128x16
              WHERE "call.rows > 16 && call.choices() <= 16 * call.experts")
 abba_default(cuda ExpertGemv gemm-192 gemm-mma-128 gemm-mma-64 WHERE "call.rows > 16")
