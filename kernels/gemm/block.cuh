@@ -228,7 +228,7 @@ __global__ void __launch_bounds__(Core::kMostWarps* kWarp + kProducers, kMostBlo
     const Ring<S, kXTiles> ring{shared, static_cast<int>(blockDim.x - kProducers) / kWarp, stages};
     if (threadIdx.x < stages) {
       init_counting_barrier(ring.barriers().full + threadIdx.x, Feeder::kArrivals);
-      init_counting_barrier(ring.barriers().empty + threadIdx.x, ring.warps);
+      init_counting_barrier(ring.barriers().empty + threadIdx.x, ring.warps * kWarp);
       if (Core::kBulk) show_barriers_to_copies();
     }
     __syncthreads();

@@ -71,10 +71,10 @@ struct Ring {
     phase ^= 1;
   }
 
-  // A multiplying warp has read all that it needs of the stage.
+  // A multiplying thread has read all that it needs of the stage. Each says so for itself:
+  // racecheck cannot follow one that speaks for its warp.
   __device__ void release() {
-    __syncwarp();
-    if (lane_id() == 0) arrive(empty());
+    arrive(empty());
     advance();
   }
 };
