@@ -97,15 +97,3 @@ inline bool gemm_fits(const ExpertGemv& gemv, const Capabilities& device, gemm::
 }  // namespace abba::cuda
 
 #endif
-
-namespace abba {
-
-// Whether blocks of this size would give work to about as many SMs as a large card has.
-inline bool fills_a_card(const Gemv& gemv, int weight_rows, int x_rows) {
-  constexpr int kBlocks = 100;
-  const int64_t slots = int64_t{gemv.weights.rows} * (gemv.gated() ? 2 : 1);
-  return gemv.rows > std::max(16, x_rows / 2 - 32) &&
-         slots / weight_rows * ceil_div(gemv.rows, x_rows) >= kBlocks;
-}
-
-}  // namespace abba

@@ -210,7 +210,7 @@ abba_default(cuda Gemv gemm-128x192 WHERE "call.rows > 128 && fills_a_card(call,
 abba_default(cuda Gemv gemm-192 WHERE "fills_a_card(call, 192, 64)")
 abba_default(cuda Gemv gemm-128x64 WHERE "fills_a_card(call, 128, 64)")
 abba_default(cuda Gemv gemm-64 gemm-64x64 WHERE "call.rows > 16")
-abba_default(cuda Gemv gemm-mma-128x128 WHERE "fills_a_card(call, 128, 128)")
+abba_default(cuda Gemv gemm-mma-128x128 WHERE "call.rows > 64 && fills_a_card(call, 128, 128)")
 abba_default(cuda Gemv gemm-mma-128 WHERE "fills_a_card(call, 128, 64)")
 abba_default(cuda Gemv gemm-mma-64 gemm-mma-64x64 WHERE "call.rows > 16")
 abba_default(cuda Gemv tensor-chained tensor-bulk-1 tensor-bulk-2 tensor-1 WHERE "call.rows <= 1")
