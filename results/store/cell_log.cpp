@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "results/store/rows/arithmetic.hpp"
+#include "results/store/arithmetic_names.hpp"
 
 namespace abba::results {
 namespace {

@@ -1,5 +1,7 @@
 #include "results/store/rows/arithmetic.hpp"
 
+#include "results/store/arithmetic_names.hpp"
+
 #include "results/store/select.hpp"
 
 namespace abba::results {

@@ -1,7 +1,6 @@
 #pragma once
 
-// A cell's floating-point operations. They have no columns of their own, and are the counters of
-// rows of `benchmarks` with these names; the newest of a name counts.
+// A cell's floating-point operations, against the device's peak.
 
 #include <map>
 
@@ -9,10 +8,6 @@
 #include "results/store/fields.hpp"
 
 namespace abba::results {
-
-inline constexpr const char* kPeakBenchmark = "peak";    // flop_rate
-inline constexpr const char* kRunBenchmark = "run";      // flop_rate, of the profiled or tuned plan
-inline constexpr const char* kSitesBenchmark = "sites";  // each one's operations in a step
 
 // A speed in floating-point operations a second.
 struct FlopRate {
