@@ -18,7 +18,7 @@ std::string_view name_of(Part part, std::span<const PartName> own,
     const auto found = std::ranges::find(names, part, &PartName::part);
     if (found != names.end()) return found->name;
   }
-  throw std::logic_error("not a part of this architecture's layers");
+  return {};
 }
 
 std::string list_in_words(std::span<const std::string_view> names) {

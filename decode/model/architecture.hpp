@@ -60,7 +60,7 @@ inline constexpr std::array kArchitectures = {&kLlama,   &kMistral,  &kQwen2,   
 
 const ArchitectureRules& rules_of(Architecture architecture);
 
-// The name that `own` gives a part, or else the one that `usual` does.
+// The name that `own` gives a part, or else the one that `usual` does, or else none.
 std::string_view name_of(Part part, std::span<const PartName> own, std::span<const PartName> usual);
 
 // "a, b and c"

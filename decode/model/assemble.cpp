@@ -78,6 +78,18 @@ void fill_projections(const Model& model, int index, WeightSource& source, Part 
   }
 }
 
+std::vector<float> qkv_bias(WeightSource& source, int index, int queries, int keys) {
+  if (source.has_fused(Part::fused_qkv_bias, index)) {
+    return source.vector(Part::fused_qkv_bias, index, queries + 2 * keys);
+  }
+  std::vector<float> all = source.vector(Part::q_bias, index, queries);
+  for (const Part part : {Part::k_bias, Part::v_bias}) {
+    const std::vector<float> bias = source.vector(part, index, keys);
+    all.insert(all.end(), bias.begin(), bias.end());
+  }
+  return all;
+}
+
 void fill_attention(Model& model, int index, WeightSource& source) {
   Layer& layer = model.layers[index];
   const AttentionShape& shape =
@@ -89,13 +101,8 @@ void fill_attention(Model& model, int index, WeightSource& source) {
   if (!shape.keys_as_values) inputs.push_back({Part::v, &layer.v, keys});
   fill_projections(model, index, source, Part::fused_qkv, inputs);
   layer.out = source.matrix(Part::attention_out, index, model.hidden, queries);
-  if (rules_of(model.architecture).qkv_bias) {
-    for (const auto& [part, size] :
-         {std::pair(Part::q_bias, queries), {Part::k_bias, keys}, {Part::v_bias, keys}}) {
-      const std::vector<float> bias = source.vector(part, index, size);
-      layer.qkv_bias.insert(layer.qkv_bias.end(), bias.begin(), bias.end());
-    }
-  }
+  if (rules_of(model.architecture).qkv_bias)
+    layer.qkv_bias = qkv_bias(source, index, queries, keys);
   if (!rules_of(model.architecture).qk_norm) return;
   layer.q_norm = source.vector(Part::q_norm, index, shape.head_dim);
   layer.k_norm = source.vector(Part::k_norm, index, shape.head_dim);
@@ -106,10 +113,12 @@ void fill_delta_net(Model& model, int index, WeightSource& source) {
   const DeltaNetShape& shape = model.delta_net;
   const int values = shape.value_heads * shape.value_dim;
   const int channels = 2 * shape.key_heads * shape.key_dim + values;
-  layer.qkv = source.matrix(Part::qkv, index, channels, model.hidden);
-  layer.z = source.matrix(Part::z, index, values, model.hidden);
-  layer.a = source.matrix(Part::a, index, shape.value_heads, model.hidden);
-  layer.b = source.matrix(Part::b, index, shape.value_heads, model.hidden);
+  fill_projections(model, index, source, Part::fused_qkv_z,
+                   {{Part::qkv, &layer.qkv, channels}, {Part::z, &layer.z, values}});
+  std::vector<Projection> gates = {{Part::a, &layer.a, shape.value_heads},
+                                   {Part::b, &layer.b, shape.value_heads}};
+  if (source.has_fused(Part::fused_b_a, index)) std::swap(gates[0], gates[1]);
+  fill_projections(model, index, source, Part::fused_b_a, gates);
   layer.out = source.matrix(Part::delta_net_out, index, model.hidden, values);
   layer.convolution = source.vector(Part::convolution, index, channels * kConvolutionTaps);
   layer.decay = source.vector(Part::decay, index, shape.value_heads);

@@ -34,7 +34,10 @@ enum class Part {
   k_bias,
   v_bias,
   fused_qkv,  // the rows of q, k and v in one tensor
+  fused_qkv_bias,
   fused_gate_up,
+  fused_qkv_z,  // of DeltaNet, as is the next
+  fused_b_a,
   attention_out,
   qkv,
   z,

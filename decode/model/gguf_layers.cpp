@@ -30,7 +30,8 @@ void read_gguf_scaling(GgufFile& file, const std::string& prefix, int pairs, Rop
     return;
   }
   if (type == "none") return;
-  rope.factor = metadata.positive(scaling + "factor", 1);
+  const double older_key = metadata.positive(prefix + "rope.scale_linear", 1);
+  rope.factor = metadata.positive(scaling + "factor", older_key);
   if (type == "linear") return;
   if (type != "yarn") {
     return metadata.decline(

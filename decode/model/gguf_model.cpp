@@ -25,7 +25,7 @@ constexpr auto kUsualGgufNames = std::to_array<PartName>({
     {Part::k_bias, "attn_k.bias"},
     {Part::v_bias, "attn_v.bias"},
     {Part::fused_qkv, "attn_qkv.weight"},
-    {Part::fused_gate_up, "ffn_gate_up.weight"},
+    {Part::fused_qkv_bias, "attn_qkv.bias"},
     {Part::attention_out, "attn_output.weight"},
     {Part::router, "ffn_gate_inp.weight"},
     {Part::expert_gate, "ffn_gate_exps.weight"},

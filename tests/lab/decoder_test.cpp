@@ -39,12 +39,16 @@ TEST_F(Decoder, ATunedTableDecodesWithTheDefaultsBits) {
 }
 
 TEST_F(Decoder, WeightsArePartOfTheModelsName) {
-  succeed("tune --weights q8_0,Q4_K_M --site translate --pin pool_write=split --threshold 20%");
+  write("tiny.json", R"({"model_type": "llama", "hidden_size": 64, "intermediate_size": 256,
+                         "vocab_size": 64, "num_hidden_layers": 1, "num_attention_heads": 2})");
+  const std::string cell = " --model tiny.json --device cpu --context 16 --json";
+  const std::string search = " --site translate --pin pool_write=split --threshold 20%";
+  ASSERT_EQ(abba("tune --weights q8_0,Q4_K_M" + search + cell).status, 0);
   ASSERT_EQ(abba("dispatch --allow-dirty --output table.json").status, 0);
-  const Json decoded = succeed("decode --steps 2 --weights q4_k_m --plan table.json");
-  EXPECT_EQ(decoded["model"], "bonsai-mini:q4_k_m");
+  const Json decoded = abba("decode --steps 2 --weights q4_k_m --plan table.json" + cell).json();
+  EXPECT_TRUE(decoded["model"].get<std::string>().starts_with("tiny.json:q4_k_m@"));
   EXPECT_EQ(decoded["plan"]["pool_write"], "split");
-  EXPECT_NE(decoded["bits"], succeed("decode --steps 2 --weights q8_0")["bits"]);
+  EXPECT_NE(decoded["bits"], abba("decode --steps 2 --weights q8_0" + cell).json()["bits"]);
   const Outcome check = abba("dispatch check table.json --device cpu");
   EXPECT_EQ(check.status, 0) << check.out << check.err;
   expect_refusal("decode --weights q8_0", "needs --model");

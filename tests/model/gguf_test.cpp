@@ -69,6 +69,17 @@ class Gguf : public ModelFiles {
     for (const auto& [key, value] : settings.items()) metadata[prefix_ + key] = value;
   }
 
+  void fuse(const std::string& block, const std::string& name,
+            const std::vector<std::string>& parts) {
+    FileTensor fused{"142", {0, 128}, ""};
+    for (const std::string& part : parts) {
+      const FileTensor tensor = tensors.extract(block + part + ".weight").mapped();
+      fused.shape[0] += tensor.shape[0];
+      fused.bytes += tensor.bytes;
+    }
+    tensors[block + name + ".weight"] = fused;
+  }
+
   std::string save() { return write("tiny.gguf", gguf_file(metadata, tensors)); }
 
   json metadata;
@@ -227,6 +238,8 @@ TEST_F(Gguf, IsFoundInTheHubsCacheIfItIsAlone) {
 TEST_F(Gguf, HonoursYarn) {
   start("qwen3");
   const float unscaled = load_model(save()).attention.frequencies.back();
+  set({{"rope.scale_linear", 2.0}});
+  EXPECT_FLOAT_EQ(load_model(save()).attention.frequencies.back(), unscaled / 2);
   set({{"rope.scaling.type", "yarn"},
        {"rope.scaling.factor", 4.0},
        {"rope.scaling.original_context_length", 256}});
@@ -293,6 +306,17 @@ TEST_F(Gguf, ListsEverythingUnsupportedAtOnce) {
   EXPECT_THAT(refusal(save()), AllOf(HasSubstr("falcon"), HasSubstr("IQ1_S")));
 }
 
+TEST_F(Gguf, SplitsDeltaNetsFusedTensors) {
+  start("qwen35");
+  fuse("blk.1.", "attn_qkv_gate", {"attn_qkv", "attn_gate"});
+  fuse("blk.1.", "ssm_beta_alpha", {"ssm_beta", "ssm_alpha"});
+  const Model model = load_model(save());
+  const Layer& layer = model.layers.at(1);
+  EXPECT_THAT(
+      (std::vector{scale_of(layer.qkv), scale_of(layer.z), scale_of(layer.a), scale_of(layer.b)}),
+      testing::ElementsAre(15, 16, 17, 18));
+}
+
 TEST_F(Gguf, ReadsQwen2sBiases) {
   start("qwen2");
   tensors.insert({{"blk.0.attn_q.bias", ramp({48}, 1)},
@@ -301,21 +325,15 @@ TEST_F(Gguf, ReadsQwen2sBiases) {
   const std::vector<float> bias = load_model(save()).layers.at(0).qkv_bias;
   ASSERT_EQ(bias.size(), 96);
   EXPECT_THAT((std::vector{bias[0], bias[48], bias[72]}), testing::ElementsAre(1, 2, 3));
+  std::erase_if(tensors, [](const auto& tensor) { return tensor.first.ends_with(".bias"); });
+  tensors["blk.0.attn_qkv.bias"] = ramp({96}, 4);
+  EXPECT_EQ(load_model(save()).layers.at(0).qkv_bias.at(95), 4.875F);
 }
 
 TEST_F(Gguf, SplitsPhisFusedTensorsAndTakesItsWindowAndFactors) {
   start("phi3");
-  const auto fuse = [&](const std::string& name, std::initializer_list<std::string> parts) {
-    FileTensor fused{"142", {0, 128}, ""};
-    for (const std::string& part : parts) {
-      const FileTensor tensor = tensors.extract("blk.0." + part + ".weight").mapped();
-      fused.shape[0] += tensor.shape[0];
-      fused.bytes += tensor.bytes;
-    }
-    tensors["blk.0." + name + ".weight"] = fused;
-  };
-  fuse("attn_qkv", {"attn_q", "attn_k", "attn_v"});
-  fuse("ffn_up", {"ffn_gate", "ffn_up"});
+  fuse("blk.0.", "attn_qkv", {"attn_q", "attn_k", "attn_v"});
+  fuse("blk.0.", "ffn_up", {"ffn_gate", "ffn_up"});
   set({{"attention.sliding_window", 9},
        {"rope.dimension_count", 8},
        {"rope.scaling.attn_factor", 1.25},

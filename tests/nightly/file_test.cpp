@@ -39,6 +39,13 @@ TEST_F(NightFile, OnlySeededCellsHaveATemperatureAndASeed) {
   EXPECT_EQ(cells[2].sampling_seed, 7U);
 }
 
+TEST_F(NightFile, WeightsFollowTheModelsName) {
+  const Json matrix = {{"model", "llama-8b"}, {"weights", {"q8_0", "fp8"}}};
+  const auto cells = read_with({{"matrix", matrix}}).cells;
+  ASSERT_EQ(cells.size(), 2U);
+  EXPECT_EQ(Json(cells[1]), Json(sdk::Cell{.model = "llama-8b:fp8"}));
+}
+
 TEST_F(NightFile, MistakesAreRefusedByNameAndRecordNothing) {
   const Json wide = std::vector<int>(40, 1);
   const std::vector<std::pair<Json, std::string>> mistakes = {

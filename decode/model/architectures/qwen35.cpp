@@ -29,6 +29,8 @@ constexpr auto kQwen35GgufNames = std::to_array<PartName>({
     {Part::z, "attn_gate.weight"},
     {Part::a, "ssm_alpha.weight"},
     {Part::b, "ssm_beta.weight"},
+    {Part::fused_qkv_z, "attn_qkv_gate.weight"},
+    {Part::fused_b_a, "ssm_beta_alpha.weight"},
     {Part::convolution, "ssm_conv1d.weight"},
     {Part::decay, "ssm_a"},
     {Part::dt_bias, "ssm_dt.bias"},
