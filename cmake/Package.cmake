@@ -20,6 +20,7 @@ foreach(header IN ITEMS
   cmake_path(GET header PARENT_PATH folder)
   install(FILES kernels/${header}.hpp DESTINATION "${headers}/kernels/${folder}")
 endforeach()
+install(FILES kernels/gemv/unpacked.hpp DESTINATION "${headers}/kernels/gemv")
 install(FILES kernels/common/require.hpp DESTINATION "${headers}/kernels/common")
 install(DIRECTORY kernels/formats DESTINATION "${headers}/kernels" FILES_MATCHING PATTERN "*.hpp")
 install(FILES variants/call.hpp variants/catalogue.hpp variants/dispatch.hpp variants/fingerprint.hpp

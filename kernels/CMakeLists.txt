@@ -14,6 +14,7 @@ set(abba_host_sources ${host_sources} PARENT_SCOPE)
 set(cpu_sources
   attention/attention_cpu.cpp attention/runs_cpu.cpp delta_net/delta_net_cpu.cpp
   device/stream_cpu.cpp embed/embed_cpu.cpp fill/fill_cpu.cpp gemv/strips_cpu.cpp
+  gemv/unpacked_cpu.cpp
   gemv/ternary_cpu.cpp gemv/ternary_digits_cpu.cpp gemv/ternary_lookup_cpu.cpp
   layout/relayout_cpu.cpp norm/norm_cpu.cpp pool_write/pool_write_cpu.cpp sample/sample_cpu.cpp
   translate/translate_cpu.cpp experts/gemv_cpu.cpp experts/route_cpu.cpp gemm/peak_cpu.cpp)

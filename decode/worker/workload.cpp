@@ -98,6 +98,19 @@ void skip_races_at_other_rows(sdk::Description& description, const std::vector<S
   });
 }
 
+// These serve one row of a prompt, so in a long one no variant of theirs can gain what a race
+// shows.
+void skip_sites_of_one_row(std::vector<sdk::Site>& sites, const Cell& cell) {
+  constexpr int kLongPrompt = 512;
+  if (cell.phase != Phase::prefill || cell.context < kLongPrompt) return;
+  for (sdk::Site& site : sites) {
+    if (site.name != "translate" && site.name != "head" && site.name != "sample") continue;
+    for (sdk::Variant& variant : site.variants) {
+      if (variant.name != site.default_variant) variant.skipped_by_default = true;
+    }
+  }
+}
+
 // A float64 reference follows each token of a sequence, which takes minutes for a whole pass.
 Call with_few_tokens(Call call) {
   static constexpr int kMostCheckedTokens = 64;
@@ -135,6 +148,7 @@ Workload::Workload(std::shared_ptr<LoadedModel> loaded, const Cell& cell)
   }
   description_.questions = standing_questions(description_.sites);
   skip_races_at_other_rows(description_, sites_, capabilities);
+  skip_sites_of_one_row(description_.sites, cell);
 }
 
 Plan Workload::accept(Plan plan) const {

@@ -20,8 +20,41 @@ class Products {
   void multiply(int choice) {
     const int outputs = gemv_.outputs();
     Gemv one = gemv_of(gemv_, choice, int64_t{gemv_.chosen[choice]} * outputs, outputs);
-    one.y = row_of(gemv_.summed() ? Output{terms_.data(), Scalar::f32, outputs} : gemv_.y, choice);
+    one.y = row_of(results(), choice);
     kernel_.run(one, {}, kernel_.parameter);
+  }
+
+  // All the choices of one expert, as the rows of one product.
+  void multiply_expert(int expert) {
+    std::vector<int> choices;
+    for (int choice = 0; choice < gemv_.choices(); ++choice) {
+      if (gemv_.chosen[choice] == expert) choices.push_back(choice);
+    }
+    if (choices.empty()) return;
+    const int outputs = gemv_.outputs();
+    const int64_t cols = gemv_.weights.cols;
+    Gemv all = gemv_of(gemv_, 0, int64_t{expert} * outputs, outputs);
+    all.rows = static_cast<int>(choices.size());
+    // Floats have room for any type.
+    std::vector<float> x(all.rows * cols);
+    std::vector<float> y(int64_t{all.rows} * outputs);
+    std::vector<float> gate;
+    const Output gathered{x.data(), gemv_.x.type, cols};
+    for (int row = 0; row < all.rows; ++row) {
+      std::memcpy(row_of(gathered, row).data, gemv_.x_of(choices[row]).data,
+                  cols * size_of(gathered.type));
+      if (gemv_.gate == nullptr) continue;
+      const float* own = gemv_.gate + int64_t{choices[row]} * outputs;
+      gate.insert(gate.end(), own, own + outputs);
+    }
+    all.x = gathered;
+    all.y = {y.data(), results().type, outputs};
+    if (gemv_.gate != nullptr) all.gate = gate.data();
+    kernel_.run(all, {}, kernel_.parameter);
+    for (int row = 0; row < all.rows; ++row) {
+      std::memcpy(row_of(results(), choices[row]).data, row_of(all.y, row).data,
+                  int64_t{outputs} * size_of(all.y.type));
+    }
   }
 
   // After every choice has been multiplied.
@@ -30,6 +63,11 @@ class Products {
   }
 
  private:
+  // A row for each choice.
+  Output results() {
+    return gemv_.summed() ? Output{terms_.data(), Scalar::f32, gemv_.outputs()} : gemv_.y;
+  }
+
   void store_sum(int row) const {
     const int outputs = gemv_.outputs();
     std::vector<float> sum(outputs);
@@ -60,15 +98,11 @@ void multiply_by_choice(const ExpertGemv& gemv, Queue /*queue*/, GemvKernel kern
   products.finish();
 }
 
-// A GEMV inside the threads' loop stays on its own thread, and finds its weights in that cache.
+// A GEMV inside the threads' loop stays on its own thread.
 void multiply_by_expert(const ExpertGemv& gemv, Queue /*queue*/, GemvKernel kernel) {
   Products products(gemv, kernel);
 #pragma omp parallel for schedule(dynamic)
-  for (int expert = 0; expert < gemv.experts; ++expert) {
-    for (int choice = 0; choice < gemv.choices(); ++choice) {
-      if (gemv.chosen[choice] == expert) products.multiply(choice);
-    }
-  }
+  for (int expert = 0; expert < gemv.experts; ++expert) products.multiply_expert(expert);
   products.finish();
 }
 

@@ -2,6 +2,7 @@
 
 #include "kernels/gemv/cpu.hpp"
 #include "kernels/gemv/strips.hpp"
+#include "kernels/gemv/unpack_cpu.hpp"
 
 namespace abba::cpu {
 namespace {
@@ -105,73 +106,78 @@ requires(F::kKind == EncodingKind::affine) void multiply_strips(const Gemv& gemv
   });
 }
 
-// A vector of the codes in these bytes, less the zero code.
-template <class F>
-Vector code_values(const uint8_t* bytes) {
-  static_assert(F::kCodeBits == 8, "a block format's codes() gives bytes");
-  const auto codes =
-      hn::LoadU(hn::Rebind<int8_t, Floats>(), reinterpret_cast<const int8_t*>(bytes));
-  if constexpr (F::kFloatCodes) {
-    const auto shifted = hn::ShiftLeft<7>(hn::PromoteTo(hn::RebindToSigned<Halves>(), codes));
-    return widen<Scalar::f16>(hn::And(hn::BitCast(Halves(), shifted), hn::Set(Halves(), 0xBF80)));
-  } else {
-    using Signed = hn::RebindToSigned<Floats>;
-    return hn::ConvertTo(Floats(),
-                         hn::Sub(hn::PromoteTo(Signed(), codes), hn::Set(Signed(), F::kZeroCode)));
-  }
-}
-
-// Adds the product of the group of weights from `first` on of a block. `x_sum` has the group's sum
-// of x, spread over the lanes.
-template <class F>
-Vector add_group(Vector sum, const Matrix& matrix, int64_t block, int first, const float* x,
-                 Vector x_sum) {
-  Vector dot = zeros();
-#pragma GCC unroll 8
-  for (int j = first; j < first + F::kGroup; j += 8) {
-    const uint64_t codes = F::codes(matrix, block, j);
-    for (int lane = 0; lane < 8; lane += kLanes) {
-      dot = hn::MulAdd(code_values<F>(reinterpret_cast<const uint8_t*>(&codes) + lane),
-                       load(x + j + lane), dot);
-    }
-  }
-  const Scaling scaling = F::scaling(matrix, block, first);
-  if constexpr (F::kHasBias) sum = hn::MulAdd(x_sum, splat(scaling.bias), sum);
-  return hn::MulAdd(dot, splat(scaling.scale), sum);
-}
-
-template <int kStrip, class F>
-requires(F::kKind == EncodingKind::block) void multiply_strips(const Gemv& gemv) {
+// Goes through a strip's blocks with add_block(rows, block, x, sums). Each row of the strip has
+// kSums sums, which are added at the end.
+template <int kStrip, class F, int kSums, class AddBlock>
+void multiply_blocks(const Gemv& gemv, const AddBlock& add_block) {
   const int64_t blocks = gemv.weights.cols / F::kWeights;
+  const int64_t vectors = gemv.weights.cols / kLanes;
   const int64_t ahead =
       round_up(kLeastPrefetchBytes, kStrip / slots_per_output(gemv) * blocks * F::kBytes);
-  const std::vector<float> staged = widened(gemv);
-  for_each_strip<kStrip>(gemv, [&](int first, int row, float* sums) {
-    Matrix rows[kStrip];  // each begins at its own row
-    Vector partial[kStrip];
+  std::vector<Vector> staged(gemv.rows * vectors);
+  for (int row = 0; row < gemv.rows; ++row) {
+    stage_columns(row_of(gemv.x, row), gemv.weights.cols, Arranged<F>, &staged[row * vectors]);
+  }
+  for_each_strip<kStrip>(gemv, [&](int first, int row, float* totals) {
+    Matrix rows[kStrip];
+    Vector sums[kStrip][kSums];
     for (int i = 0; i < kStrip; ++i) {
-      const Matrix& matrix = slot_matrix(gemv, first + i);
-      const int64_t before = clamped_index(gemv, first + i, matrix.rows) * blocks;
-      rows[i] = {.data = F::block_at(matrix, before),
-                 .scales = matrix.scales + before * F::kScaleBytes};
-      partial[i] = zeros();
+      rows[i] = row_of_slot<F>(gemv, first + i);
+      for (Vector& sum : sums[i]) sum = zeros();
     }
-    for (int64_t block = 0; block < blocks; ++block) {
-      const float* x = &staged[(row * blocks + block) * F::kWeights];
-      for (int group = 0; group < F::kWeights; group += F::kGroup) {
-        Vector x_sum = zeros();
-        for (int j = 0; F::kHasBias && j < F::kGroup; j += kLanes) {
-          x_sum = hn::Add(x_sum, load(x + group + j));
-        }
+    const Vector* x = &staged[row * vectors];
+    for (int64_t block = 0; block < blocks; ++block, x += F::kWeights / kLanes) {
 #pragma GCC unroll 4
-        for (int i = 0; i < kStrip; ++i) {
-          __builtin_prefetch(F::block_at(rows[i], block) + group * F::kBytes / F::kWeights + ahead);
-          partial[i] = add_group<F>(partial[i], rows[i], block, group, x, x_sum);
+      for (int i = 0; i < kStrip; ++i) {
+        for (int byte = 0; byte < F::kBytes; byte += kLineBytes) {
+          __builtin_prefetch(F::block_at(rows[i], block) + byte + ahead);
         }
       }
+      add_block(rows, block, x, sums);
     }
-    std::transform(partial, partial + kStrip, sums, total);
+#pragma GCC unroll 4
+    for (int i = 0; i < kStrip; ++i) {
+      totals[i] = total(kSums == 1 ? sums[i][0] : hn::Add(sums[i][0], sums[i][kSums - 1]));
+    }
   });
+}
+
+template <int kStrip, ScalesSums F>
+void multiply_strips(const Gemv& gemv) {
+  multiply_blocks<kStrip, F, 1>(gemv, [](const Matrix* rows, int64_t block, const Vector* x,
+                                         auto& sums) {
+#pragma GCC unroll 4
+    for (int i = 0; i < kStrip; ++i) {
+      Vector dot = zeros();
+#pragma GCC unroll 8
+      for (int j = 0; j < F::kWeights; j += kLanes) {
+        dot = hn::MulAdd(signed_bytes_at(F::codes_at(rows[i], block) + j), x[j / kLanes], dot);
+      }
+      sums[i][0] = hn::MulAdd(dot, splat_as<F::kType>(F::scale_at(rows[i], block, 0)), sums[i][0]);
+    }
+  });
+}
+
+// As with dense weights, the even vectors have one sum and the odd ones another.
+template <int kStrip, ScalesWeights F>
+void multiply_strips(const Gemv& gemv) {
+  const Unpacker<F> unpacker;
+  multiply_blocks<kStrip, F, 2>(
+      gemv, [=](const Matrix* rows, int64_t block, const Vector* x, auto& sums) {
+        typename Unpacker<F>::Block opened[kStrip];
+#pragma GCC unroll 4
+        for (int i = 0; i < kStrip; ++i) Unpacker<F>::open(rows[i], block, opened[i]);
+        for_each_run<F>([&]<int kJ>() {
+#pragma GCC unroll 4
+          for (int i = 0; i < kStrip; ++i) {
+            const Run weights = unpacker.template run<kJ>(opened[i]);
+#pragma GCC unroll 4
+            for (int v = 0; v < kRunVectors; ++v) {
+              sums[i][v % 2] = hn::MulAdd(weights[v], x[kJ / kLanes + v], sums[i][v % 2]);
+            }
+          }
+        });
+      });
 }
 
 }  // namespace

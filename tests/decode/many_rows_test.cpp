@@ -161,6 +161,25 @@ TEST(PassSize, ChangesTheBytesButNeitherTheBitsNorTheArithmetic) {
   EXPECT_EQ(of_kernels, expected);
 }
 
+TEST(ManyRows, ChangeWhatATuneSearches) {
+  const auto worker = make_worker("cpu");
+  const SmallModel model("llama");
+  const auto searched = [&](const char* phase, int context, const char* name) {
+    const auto sites =
+        worker->describe({.model = model.path(), .phase = phase, .context = context}).sites;
+    std::vector<std::string> names;
+    for (const sdk::Variant& variant : std::ranges::find(sites, name, &sdk::Site::name)->variants) {
+      if (!variant.skipped_by_default) names.push_back(variant.name);
+    }
+    return names;
+  };
+  using testing::ElementsAre;
+  EXPECT_THAT(searched("decode", 512, "ffn_down"), ElementsAre("strip-2", "strip-4"));
+  EXPECT_THAT(searched("prefill", 512, "ffn_down"), testing::Contains("unpacked-32"));
+  EXPECT_THAT(searched("prefill", 512, "head"), ElementsAre("strip-4"));
+  EXPECT_THAT(searched("prefill", 100, "pass"), ElementsAre("tokens-64", "tokens-128"));
+}
+
 TEST(ManyRows, AloneHaveAPeakAndOnlyAPrefillAPassSize) {
   const auto worker = make_worker("cpu");
   const SmallModel model("llama");

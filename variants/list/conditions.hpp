@@ -5,6 +5,7 @@
 
 #include "kernels/chain/chain.hpp"
 #include "kernels/formats/tile.hpp"
+#include "kernels/gemv/unpacked.hpp"
 #include "variants/call.hpp"
 
 namespace abba::cpu {
@@ -16,6 +17,9 @@ inline void strips_by_choice(const ExpertGemv& gemv, Queue queue, int strip) {
 }
 inline void strips_by_expert(const ExpertGemv& gemv, Queue queue, int strip) {
   multiply_by_expert(gemv, queue, {gemv_strips, strip});
+}
+inline void unpacked_by_expert(const ExpertGemv& gemv, Queue queue, int rows) {
+  multiply_by_expert(gemv, queue, {gemv_unpacked, rows});
 }
 inline void ternary_by_choice(const ExpertGemv& gemv, Queue queue, int window) {
   multiply_by_choice(gemv, queue, {ternary_staged, window});

@@ -38,6 +38,12 @@ abba_kernel(cpu Gemv gemv_strips SOURCES gemv/strips_cpu.cpp KINDS dense affine 
             PARAMETER strip)
 abba_variant(strip-2 simd 2)
 abba_variant(strip-4 simd 4)
+set(unpacked SOURCES gemv/unpacked_cpu.cpp gemv/strips_cpu.cpp KINDS dense block PARAMETER rows
+    WHERE "call.weights.cols % kUnpackedColumns == 0" ROWS 3 kMaxRows)
+abba_kernel(cpu Gemv gemv_unpacked ${unpacked} CODE gemv_unpacked gemv_strips)
+abba_variant(unpacked-32 simd 32)
+abba_variant(unpacked-64 simd 64)
+abba_default(cpu Gemv unpacked-64 WHERE "call.rows > 4")
 abba_default(cpu Gemv lookup-4 digits-2 strip-4 full)
 abba_former_default(cpu Gemv lookup-4 full)
 abba_plain(cpu Gemv full)
@@ -110,6 +116,10 @@ abba_kernel(cpu ExpertGemv ternary_by_choice ${staged} CODE multiply_by_choice t
 abba_variant(full-by-choice simd 1073741824)
 abba_kernel(cpu ExpertGemv ternary_by_expert ${staged} CODE multiply_by_expert ternary_staged)
 abba_variant(full-by-expert simd 1073741824)
+abba_kernel(cpu ExpertGemv unpacked_by_expert SOURCES experts/gemv_cpu.cpp ${unpacked}
+            CODE multiply_by_expert gemv_unpacked gemv_strips)
+abba_variant(unpacked-by-expert simd 64)
+abba_default(cpu ExpertGemv unpacked-by-expert WHERE "call.rows > 4")
 abba_default(cpu ExpertGemv strips-by-choice full-by-choice)
 
 # ---- CUDA
