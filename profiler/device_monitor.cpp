@@ -32,9 +32,17 @@ struct ProcessV2 {
 class DeviceMonitor::Nvml {
  public:
   // The library is never unloaded: the driver and CUPTI may be using it too.
-  explicit Nvml(const std::string& uuid) : library_(dlopen("libnvidia-ml.so.1", RTLD_NOW)) {
+  explicit Nvml(const std::string& uuid)
+      : library_(dlopen("libnvidia-ml.so.1", RTLD_NOW)), uuid_(uuid) {
     initialized_ = call("nvmlInit_v2");
-    if (!call("nvmlDeviceGetHandleByUUID", uuid.c_str(), &device_)) device_ = nullptr;
+    // CUDA gives a MIG instance's UUID as it does a card's.
+    for (const std::string& name : {uuid, "MIG-" + uuid.substr(uuid.find('-') + 1)}) {
+      if (!call("nvmlDeviceGetHandleByUUID", name.c_str(), &device_)) continue;
+      uuid_ = name;
+      if (!call("nvmlDeviceGetDeviceHandleFromMigDeviceHandle", device_, &card_)) card_ = device_;
+      return;
+    }
+    device_ = nullptr;
   }
   Nvml(const Nvml&) = delete;
   Nvml& operator=(const Nvml&) = delete;
@@ -55,10 +63,20 @@ class DeviceMonitor::Nvml {
     return device_ != nullptr && call(name, device_, arguments...);
   }
 
+  // For what the MIG instances of a card share.
+  template <class... Arguments>
+  bool query_card(const char* name, Arguments... arguments) const {
+    return card_ != nullptr && call(name, card_, arguments...);
+  }
+
+  const std::string& uuid() const { return uuid_; }
+
  private:
   void* library_;
+  std::string uuid_;
   bool initialized_ = false;
   void* device_ = nullptr;
+  void* card_ = nullptr;
 };
 
 std::string uuid_of(const cudaDeviceProp& device) {
@@ -71,6 +89,8 @@ DeviceMonitor::DeviceMonitor(const std::string& uuid) : nvml_(std::make_unique<N
 
 DeviceMonitor::~DeviceMonitor() = default;
 
+const std::string& DeviceMonitor::uuid() const { return nvml_->uuid(); }
+
 std::optional<std::string> DeviceMonitor::driver_version() const {
   std::array<char, 80> text{};
   if (!nvml_->call("nvmlSystemGetDriverVersion", text.data(), unsigned{text.size()})) return {};
@@ -79,10 +99,11 @@ std::optional<std::string> DeviceMonitor::driver_version() const {
 
 DeviceState DeviceMonitor::read() {
   DeviceState state;
-  if (unsigned mhz = 0; nvml_->query("nvmlDeviceGetClockInfo", kSmClock, &mhz)) {
+  if (unsigned mhz = 0; nvml_->query_card("nvmlDeviceGetClockInfo", kSmClock, &mhz)) {
     state.sm_clock_mhz = static_cast<int>(mhz);
   }
-  if (unsigned long long bits = 0; nvml_->query("nvmlDeviceGetCurrentClocksEventReasons", &bits)) {
+  if (unsigned long long bits = 0;
+      nvml_->query_card("nvmlDeviceGetCurrentClocksEventReasons", &bits)) {
     state.throttle_reasons = bits;
   }
   if (MemoryV2 memory; nvml_->query("nvmlDeviceGetMemoryInfo_v2", &memory)) {

@@ -13,7 +13,7 @@
 
 namespace abba::profiler {
 
-// As nvidia-smi writes it: "GPU-" and five groups of hex digits.
+// As nvidia-smi writes a card's: "GPU-" and five groups of hex digits.
 std::string uuid_of(const cudaDeviceProp& device);
 
 // It never fails: without NVML, everything is unknown.
@@ -23,6 +23,8 @@ class DeviceMonitor {
   explicit DeviceMonitor(const std::string& uuid);
   ~DeviceMonitor();
 
+  // As NVML has it, which for a MIG instance begins with "MIG-".
+  const std::string& uuid() const;
   std::optional<std::string> driver_version() const;
 
   // Meant to follow every run. This process must already have its context on the device.

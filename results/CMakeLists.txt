@@ -12,7 +12,7 @@ target_compile_definitions(abba_results PRIVATE ABBA_VERSION="${PROJECT_VERSION}
 set_source_files_properties(exchange/recording.cpp PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O2>")
 abba_unit(abba_results store
   store/cell_log.cpp store/command_tunes.cpp store/comparison_records.cpp store/database.cpp
-  store/imports.cpp
+  store/connection.cpp store/imports.cpp
   store/merge.cpp store/merge_layout.cpp store/night_findings.cpp store/night_log.cpp
   store/run_log.cpp store/schema.cpp store/rows/arithmetic.cpp store/rows/bisection.cpp
   store/rows/comparisons.cpp store/rows/figures.cpp

@@ -16,9 +16,9 @@ abba_unit(abba_tuner workers
   workers/command_program.cpp workers/command_reading.cpp
   workers/command_worker.cpp workers/host.cpp workers/injected_worker.cpp workers/kernel_log.cpp
   workers/process_worker.cpp workers/replay_worker.cpp workers/restartable_worker.cpp
-  workers/units.cpp
+  workers/shared_cores.cpp workers/units.cpp
   git/build_refs.cpp git/checkout.cpp git/commit_line.cpp git/git.cpp git/project.cpp
-  git/worktree_cache.cpp)
+  git/content_settings.cpp git/worktree_cache.cpp)
 abba_unit(abba_tuner search
   measure/comparison.cpp measure/longer_decode.cpp measure/plan_checker.cpp measure/plan_profile.cpp
   measure/judgement.cpp measure/replicate_digest.cpp measure/replicates.cpp
@@ -37,4 +37,5 @@ abba_unit(abba_tuner jobs
   jobs/nightly/devices.cpp jobs/nightly/local.cpp jobs/nightly/night.cpp jobs/nightly/night_file.cpp
   jobs/nightly/planner.cpp jobs/nightly/program.cpp jobs/nightly/shared_database.cpp
   jobs/nightly/culprits.cpp jobs/nightly/figures.cpp jobs/nightly/placement.cpp
+  jobs/nightly/cards.cpp jobs/nightly/slurm_commands.cpp
   jobs/nightly/slurm.cpp jobs/nightly/slurm_task.cpp jobs/nightly/task.cpp)

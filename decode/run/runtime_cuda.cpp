@@ -59,7 +59,7 @@ class CudaRuntime final : public Runtime {
   [[nodiscard]] sdk::Environment environment() const override {
     sdk::Environment environment{
         {"backend", "cuda"},
-        {"device_id", profiler::uuid_of(properties_)},
+        {"device_id", monitor_.uuid()},
         {"architecture", "sm_" + std::to_string(device_.capabilities().architecture)},
         {"runtime", fmt::format("CUDA {}.{}", CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10)},
         {"compiler", ABBA_CUDA_COMPILER ", " ABBA_COMPILER}};

@@ -83,7 +83,13 @@ __device__ inline void expect_bytes(uint64_t* barrier, int bytes) {
 
 __device__ inline void bulk_copy(void* to, const void* from, int bytes, uint64_t* barrier) {
   asm volatile(
+  // On sm_120 the cluster form is a call into the driver, which is reported to reserve gigabytes.
+  // The block form needs CUDA 12.8, as these architectures do.
+#if __CUDA_ARCH__ >= 1000
+      "cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes.L2::cache_hint"
+#else
       "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"
+#endif
       " [%0], [%1], %2, [%3], %4;" ::"r"(shared_address(to)),
       "l"(from), "r"(bytes), "r"(shared_address(barrier)), "l"(evict_first())
       : "memory");

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "kernels/device/device.hpp"
 
 namespace abba {
@@ -16,6 +18,8 @@ namespace cuda {
 
 // Why there is no GPU; empty if there is one.
 std::string absence();
+// The first GPU of sm_80 or later.
+std::optional<int> first_supported_device();
 std::unique_ptr<Device> open_device(int index);
 
 }  // namespace cuda

@@ -34,6 +34,13 @@ Stream make_stream() {
   return {stream, cudaStreamDestroy};
 }
 
+bool is_supported(int index) {
+  constexpr int kOldestMajor = 8;
+  int major = 0;
+  ABBA_CUDA(cudaDeviceGetAttribute, &major, cudaDevAttrComputeCapabilityMajor, index);
+  return major >= kOldestMajor;
+}
+
 class CudaDevice final : public Device {
  public:
   CudaDevice(const cudaDeviceProp& properties, const Capabilities& capabilities)
@@ -106,11 +113,21 @@ std::string absence() {
   return status == cudaSuccess ? "" : cudaGetErrorString(status);
 }
 
+std::optional<int> first_supported_device() {
+  int count = 0;
+  if (cudaGetDeviceCount(&count) != cudaSuccess) return std::nullopt;
+  for (int index = 0; index < count; ++index) {
+    if (is_supported(index)) return index;
+  }
+  return std::nullopt;
+}
+
 std::unique_ptr<Device> open_device(int index) {
   const std::string name = "device cuda:" + std::to_string(index);
   int count = 0;
   ABBA_CUDA(cudaGetDeviceCount, &count);
   require(index < count, name, "is not available: the last is cuda:" + std::to_string(count - 1));
+  require(is_supported(index), name, "is older than sm_80, which the kernels need");
   ABBA_CUDA(cudaSetDevice, index);
   cudaDeviceProp properties{};
   ABBA_CUDA(cudaGetDeviceProperties, &properties, index);

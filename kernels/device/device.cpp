@@ -9,12 +9,16 @@ namespace abba {
 
 #ifndef ABBA_HAS_CUDA
 std::string cuda::absence() { return "this build has no CUDA back end"; }
+std::optional<int> cuda::first_supported_device() { return std::nullopt; }
 std::unique_ptr<Device> cuda::open_device(int /*index*/) { refuse("device", absence()); }
 #endif
 
 std::unique_ptr<Device> open_device(const std::string& name) {
   if (name == "cpu") return cpu::open_device();
-  if (name == "auto") return cuda::absence().empty() ? cuda::open_device(0) : cpu::open_device();
+  if (name == "auto") {
+    const std::optional<int> gpu = cuda::first_supported_device();
+    return gpu ? cuda::open_device(*gpu) : cpu::open_device();
+  }
 
   constexpr std::string_view kPrefix = "cuda:";
   const char* end = name.data() + name.size();

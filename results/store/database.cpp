@@ -6,7 +6,6 @@
 
 #include <cmath>
 #include <cstring>
-#include <thread>
 
 #include "results/store/schema.hpp"
 
@@ -47,17 +46,6 @@ Json decode(const SQLite::Column& value, std::string_view type) {
   return value.getString();
 }
 
-// SQLite does not wait on its busy handler for this change, which several first writers can race.
-void use_write_ahead_log(SQLite::Database& connection) {
-  constexpr int kPause = 10;
-  for (int waited = 0; waited < kBusyMilliseconds; waited += kPause) {
-    if (connection.tryExec("PRAGMA journal_mode = WAL") != SQLITE_BUSY) break;
-    std::this_thread::sleep_for(std::chrono::milliseconds(kPause));
-  }
-  // A commit then survives the death of the process without waiting for the disk.
-  connection.exec("PRAGMA synchronous = NORMAL");
-}
-
 }  // namespace
 
 Database::Database(std::string path, Access access) : path_(std::move(path)) {
@@ -74,20 +62,17 @@ Database::~Database() = default;
 void Database::open(Access access) {
   const bool writing = access == Access::kWrite;
   if (path_.empty()) throw std::runtime_error("its name is empty");
-  if (!writing && !std::filesystem::exists(path_)) throw std::runtime_error("no such file");
-  // SQLite would count its memory behind one lock, taken for each allocation of every thread.
-  [[maybe_unused]] static const int kOnce = sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
-  // Readers also ask for write access, which lets the last one out remove the log files.
-  connection_ = std::make_unique<SQLite::Database>(
-      path_, SQLite::OPEN_READWRITE | (writing ? SQLite::OPEN_CREATE : SQLite::OPEN_NOMUTEX),
-      kBusyMilliseconds);
+  if (writing) {
+    connection_ = connect_to_write(path_);
+  } else {
+    ReadConnection reader = connect_to_read(path_);
+    connection_ = std::move(reader.connection);
+    watch_ = reader.watch;
+  }
   const int found = format();
   if (writing) {
-    if (sqlite3_db_readonly(connection_->getHandle(), "main") == 1) {
-      throw std::runtime_error("it is read-only");
-    }
     check_integrity();
-    use_write_ahead_log(*connection_);
+    choose_journal(*connection_, path_);
   } else if (found == 0) {
     connection_ = std::make_unique<SQLite::Database>(":memory:", SQLite::OPEN_READWRITE);
   }
@@ -164,8 +149,10 @@ void Database::for_each_row(const std::string& sql, const std::vector<Json>& par
       visit(row);
     }
   } catch (const SQLite::Exception& error) {
+    watch_.require_unchanged();  // A change can look like damage.
     fail(error);
   }
+  watch_.require_unchanged();
 }
 
 Json Database::query(const std::string& sql, const std::vector<Json>& parameters) {
@@ -228,6 +215,6 @@ void Database::read_consistently(const std::function<void()>& body) {
   query("ROLLBACK");
 }
 
-void Database::copy_to(const std::string& path) { query("VACUUM INTO ?", {path}); }
+void Database::copy_to(const std::string& path) { query("VACUUM INTO ?", {literal_path(path)}); }
 
 }  // namespace abba::results

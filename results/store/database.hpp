@@ -8,16 +8,13 @@
 #include <string_view>
 
 #include "results/json.hpp"
+#include "results/store/connection.hpp"
 
 namespace SQLite {
-class Database;
 class Statement;
 }  // namespace SQLite
 
 namespace abba::results {
-
-// How long a connection waits for another's write.
-inline constexpr int kBusyMilliseconds = 60'000;
 
 // An abba database. Only this folder writes SQL: everyone else gets records (select.hpp). Values
 // are always bound, never spliced in. An empty string and a non-finite number are stored as NULL.
@@ -61,6 +58,7 @@ class Database {
 
   std::string path_;
   std::unique_ptr<SQLite::Database> connection_;
+  ChangeWatch watch_;
   std::map<std::string, std::unique_ptr<SQLite::Statement>> statements_;
 };
 

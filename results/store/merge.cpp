@@ -176,14 +176,16 @@ class Merger {
 
 Merged merge_one(SQLite::Database& target, const MergeSource& from,
                  const std::function<void()>& check) {
-  // As for any reader, write access lets the last one out remove the log files.
-  SQLite::Database source(from.path, SQLite::OPEN_READWRITE, kBusyMilliseconds);
+  const ReadConnection reader = connect_to_read(from.path);
+  SQLite::Database& source = *reader.connection;
   source.exec("BEGIN");  // One state of it, even while a run writes.
   // The check reads the whole file, which is too much for a few runs of a large one.
   if (!from.only && source.execAndGet("PRAGMA quick_check(1)").getString() != "ok") {
     throw std::invalid_argument("it is corrupt");
   }
-  return Merger(source, target, check).run(from.only);
+  const Merged merged = Merger(source, target, check).run(from.only);
+  reader.watch.require_unchanged();
+  return merged;
 }
 
 }  // namespace
@@ -207,7 +209,7 @@ std::vector<Merged> merge(const std::string& target, const std::vector<MergeSour
   try {
     // Foreign keys stay unenforced, since a replaced run is gone for a moment, and every reference
     // is looked up anyway. Closing the connection rolls back.
-    SQLite::Database connection(target, SQLite::OPEN_READWRITE, kBusyMilliseconds);
+    SQLite::Database connection(literal_path(target), SQLite::OPEN_READWRITE, kBusyMilliseconds);
     connection.exec("PRAGMA foreign_keys = OFF; BEGIN IMMEDIATE");
     for (const MergeSource& source : sources)
       merged.push_back(merge_one(connection, source, check));

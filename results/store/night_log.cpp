@@ -116,6 +116,25 @@ int64_t NightLog::count_cells() {
       .at(0);
 }
 
+void NightLog::give_cells_to(const std::vector<std::string>& gpus) {
+  const std::vector<NightCell> cells = unfinished_cells();
+  const auto is_open = [&](const NightCell& cell) {
+    return cell.gpu == kAnyGpu && NightStep{uid(), cell.position}.attempts(database_).empty();
+  };
+  if (std::ssize(cells) != count_cells() || !std::ranges::all_of(cells, is_open)) return;
+  database_.transaction([&] {
+    for (const std::string& gpu : gpus) {
+      for (const NightCell& cell : cells) {
+        if (&gpu == &gpus.front()) {
+          database_.update("night_cells", cell.id, {{"gpu", gpu}});
+        } else {
+          add_cell(count_cells() + 1, cell.cell, gpu);
+        }
+      }
+    }
+  });
+}
+
 void NightLog::split_cell(const NightCell& cell, const std::vector<std::string>& figures) {
   database_.transaction([&] {
     sdk::Cell part = cell.cell;

@@ -87,6 +87,8 @@ class NightLog {
   void add_cell(int64_t position, const sdk::Cell& cell, const std::string& gpu);
   std::vector<NightCell> unfinished_cells();
   int64_t count_cells();
+  // Makes a cell for each of these kinds of GPU from each that is for any, unless one has begun.
+  void give_cells_to(const std::vector<std::string>& gpus);
   // Makes the cell that of a command's first figure, and adds one for each of the others.
   void split_cell(const NightCell& cell, const std::vector<std::string>& figures);
   // The figures that the last night of this name measured, of a cell that is not split yet.

@@ -124,6 +124,11 @@ TEST(Spaces, TakeConstraintsInPythonsWordsOrInCs) {
   EXPECT_EQ(meeting(x, "not not x - 1 > 2"), "<4>");
   EXPECT_EQ(meeting(x, "!x || !(x != 3)"), "<0><3>");
   EXPECT_EQ(meeting(x, "1 + x//2 == 2"), "<2><3>");
+  EXPECT_EQ(meeting({-7, -6, 5, 7}, "x % 3 == 2 and x % -3 == -1"), "<-7><5>");
+  EXPECT_EQ(meeting({-7, -6, 0, 7}, "x // 3 * 3 + x % 3 == x and x // -3 * -3 + x % -3 == x"),
+            "<-7><-6><0><7>");
+  EXPECT_EQ(meeting(x, "-x % 3 == 2 and -x // 3 == -2"), "<4>");
+  EXPECT_EQ(meeting(x, "x // 0.1 == 9"), "<1>");
   EXPECT_EQ(meeting(x, "x / 2 == 1.5"), "<3>");
   EXPECT_EQ(meeting(x, "2 * x**2 == max(8, 1e-1)"), "<2>");
   EXPECT_EQ(meeting({true, false}, "x == False"), "<false>");

@@ -178,6 +178,16 @@ def nights_of_a_command() -> None:
         expect("the task has bisected", named, [commits[1]])
 
 
+def night_that_cannot_start() -> None:
+    output("scontrol", "update", "PartitionName=test", "MaxTime=1")
+    Path("nightly.json").write_text(json.dumps(NIGHT))
+    with start_night("--db=refused.db") as process:
+        expect("a night past the partition's time limit fails", process.wait(PATIENCE), 3)
+    errors = select("SELECT error FROM night_cells", "refused.db")
+    expect("each cell says why", ["PartitionTimeLimit" in error for error in errors], [True] * 4)
+    wait_for("its array to be cancelled", lambda: not output("squeue", "--noheader"))
+
+
 def read_log() -> str:
     return Path("abba.log").read_text()
 
@@ -204,6 +214,7 @@ def main() -> None:
                 first_night()
                 second_night()
                 nights_of_a_command()
+                night_that_cannot_start()
         except Exception:
             for log in sorted(Path().rglob("*.log")):
                 print(f"== {log}", *log.read_text().splitlines()[-40:], sep="\n")

@@ -5,10 +5,28 @@
 #include <algorithm>
 #include <fstream>
 
+#include "base/json_text.hpp"
+#include "tuner/git/content_settings.hpp"
+
 namespace abba::tuner {
 namespace {
 
 namespace fs = std::filesystem;
+
+// The content settings under which a copy's files were written, and those that are to apply.
+constexpr const char* kSettings = ".git/abba-settings";
+constexpr const char* kNewSettings = ".git/abba-settings.new";
+
+// The files that are absent only because the checkout is sparse, each ended by a NUL.
+std::string left_out_of(const fs::path& checkout) {
+  std::string names;
+  for (const std::string& entry : Git(checkout).list({"ls-files", "-t", "-z"})) {
+    if (entry.starts_with("S ") && !fs::exists(fs::symlink_status(checkout / entry.substr(2)))) {
+      names += entry.substr(2) + '\0';
+    }
+  }
+  return names;
+}
 
 class Copier {
  public:
@@ -17,13 +35,18 @@ class Copier {
   }
 
   void copy(const Revision& revision, const fs::path& target) {
-    renew_repository(revision.root, target);
+    const bool files_are_outdated = renew_repository(revision.root, target);
     const Git git(target);
     const std::string committed = git({"rev-parse", revision.commit + "^{tree}"});
     const std::string tree =
         revision.is_working_tree() ? snapshot(revision.root, target) : committed;
     result.dirty = result.dirty || tree != committed;
     git({"read-tree", "--reset", "-u", "--no-recurse-submodules", tree});
+    if (files_are_outdated) {  // Without its index, git writes every file again.
+      fs::remove(target / ".git/index");
+      git({"read-tree", "--reset", "-u", "--no-recurse-submodules", tree});
+    }
+    fs::rename(target / kNewSettings, target / kSettings);
     git({"update-ref", "--no-deref", "HEAD", revision.commit});
 
     for (const std::string& entry : git.list({"ls-files", "--stage", "-z"})) {
@@ -47,7 +70,8 @@ class Copier {
  private:
   // A new one each time has today's refs, and neither old snapshots nor refs to pruned objects.
   // `git clone` would refuse a container's checkout, as safe.directory names it and not its .git.
-  void renew_repository(const fs::path& source, const fs::path& target) const {
+  // Returns whether the files at `target` were written under other filters or line endings.
+  bool renew_repository(const fs::path& source, const fs::path& target) const {
     const Git user(source), git(scratch_);
     const fs::path theirs = source / user({"rev-parse", "--git-common-dir"});
     const fs::path old = target / ".git", renewed = scratch_ / ".git";
@@ -60,12 +84,17 @@ class Copier {
     const std::string refs = user({"for-each-ref", "--format=create %(refname) %(objectname)",
                                    "refs/heads", "refs/remotes", "refs/tags"});
     if (!refs.empty()) git({"update-ref", "--stdin"}, refs + '\n');
+    const std::string settings = copy_content_settings(source, scratch_);
+    std::ofstream(scratch_ / kNewSettings) << settings;
+    const bool same = fs::exists(target / kSettings) &&
+                      base::read_text_file(target / kSettings, base::kMostJsonBytes) == settings;
     for (const char* kept : {"index", "modules"}) {
       if (fs::exists(old / kept)) fs::rename(old / kept, renewed / kept);
     }
     fs::remove_all(old);
     fs::create_directories(target);
     fs::rename(renewed, old);
+    return !same && fs::exists(old / "index");
   }
 
   bool is_own(const std::string& path) const {
@@ -101,6 +130,7 @@ class Copier {
     const bool had_index = fs::exists(index);
     if (had_index) fs::rename(index, scratch_ / "index");
     git({"update-index", "-z", "--index-info"}, Git(source)({"ls-files", "--stage", "-z"}));
+    git({"update-index", "--skip-worktree", "-z", "--stdin"}, left_out_of(source));
     git({"add", "--update"});
     git({"update-index", "--add", "--remove", "-z", "--stdin"}, untracked_files(source));
     std::string tree = git({"write-tree"});

@@ -32,6 +32,16 @@ double code_of(const std::string& text, size_t earlier_texts) {
   return 0x1p52 + static_cast<double>(earlier_texts);
 }
 
+// As in Python: it has the divisor's sign, and a == a // b * b + a % b.
+double floored_remainder(double a, double b) {
+  const double rest = std::fmod(a, b);
+  return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+double floored_quotient(double a, double b) {
+  return b == 0 ? a / b : std::round((a - floored_remainder(a, b)) / b);
+}
+
 // A quoted text, a word or number, an operator, or else a letter.
 std::string_view first_token(std::string_view text) {
   if (text[0] == '\'' || text[0] == '"') {
@@ -151,10 +161,8 @@ class Walk {
     parser.ClearConst();
     parser.DefineConst("true", 1);
     parser.DefineConst("false", 0);
-    parser.DefineOprt(
-        "%", +[](double a, double b) { return std::fmod(a, b); }, mu::prMUL_DIV);
-    parser.DefineOprt(
-        "//", +[](double a, double b) { return std::floor(a / b); }, mu::prMUL_DIV);
+    parser.DefineOprt("%", floored_remainder, mu::prMUL_DIV);
+    parser.DefineOprt("//", floored_quotient, mu::prMUL_DIV);
     parser.DefineInfixOprt(
         "!", +[](double a) { return a == 0 ? 1.0 : 0.0; });
     for (size_t i = 0; i < names_.size(); ++i) parser.DefineVar(names_[i], &variables_[i]);

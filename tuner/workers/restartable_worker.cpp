@@ -6,6 +6,7 @@
 #include <future>
 
 #include "tuner/space/plans.hpp"
+#include "tuner/workers/shared_cores.hpp"
 
 namespace abba::tuner {
 namespace {
@@ -197,6 +198,7 @@ void RestartableWorker::check_work(const sdk::Timing& timing) {
 }
 
 sdk::Timing RestartableWorker::Instance::run() {
+  warn_of_shared_cores(owner_.host_, owner_.description_.environment);
   sdk::Timing timing = owner_.making_room(
       Step::kRunning, [&] { return owner_.call([&] { return worker().run(handle_); }); });
   check_seconds(timing.seconds);
@@ -220,6 +222,7 @@ double RestartableWorker::Instance::isolate(const std::string& site, const std::
 }
 
 sdk::Decoded RestartableWorker::Instance::decode(const sdk::DecodeRequest& request) {
+  warn_of_shared_cores(owner_.host_, owner_.description_.environment);
   return owner_.making_room(Step::kRunning, [&] {
     return owner_.call([&] { return worker().decode(handle_, request); });
   });

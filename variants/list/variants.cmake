@@ -314,7 +314,8 @@ abba_variant(split-512 teams 512)
 abba_kernel(cuda Route route_cluster SOURCES experts/route.cu PARAMETER blocks
             WHERE "device.architecture >= 90")
 abba_variant(cluster-8 teams 8)
-abba_variant(cluster-16 teams 16 WHERE "device.architecture == 90")
+# A smaller part, such as a MIG instance, may have no group of 16 SMs.
+abba_variant(cluster-16 teams 16 WHERE "device.architecture == 90 && device.multiprocessors >= 100")
 abba_default(cuda Route cluster-16 cluster-8 WHERE "call.rows <= 8")
 abba_default(cuda Route split-256)
 

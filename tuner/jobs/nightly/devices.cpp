@@ -11,6 +11,37 @@
 namespace abba::tuner {
 namespace {
 
+// The card with this number in CUDA_VISIBLE_DEVICES. The orders differ only if the cards do.
+Processor numbered(const std::vector<Processor>& gpus, size_t number, Numbering numbering) {
+  const char* order = std::getenv("CUDA_DEVICE_ORDER");
+  if (std::ranges::count(gpus, gpus[0].kind, &Processor::kind) == std::ssize(gpus) ||
+      (order != nullptr && std::string_view(order) == "PCI_BUS_ID")) {
+    return {std::to_string(number), gpus[number].kind};
+  }
+  if (numbering == Numbering::kBus) return gpus[number];
+  return {std::to_string(number), results::kAnyGpu};
+}
+
+// As in CUDA, the list ends at the first entry that names no device.
+std::vector<Processor> visible_among(const std::vector<Processor>& gpus, const std::string& list,
+                                     Numbering numbering) {
+  std::vector<Processor> visible;
+  std::istringstream entries(list);
+  for (std::string entry; std::getline(entries >> std::ws, entry, ',');) {
+    Processor card{entry, entry.starts_with("MIG-") ? results::kAnyGpu : ""};
+    for (size_t i = 0; i < gpus.size(); ++i) {
+      if (entry.starts_with("GPU-") && gpus[i].visible.starts_with(entry)) card.kind = gpus[i].kind;
+      if (entry == std::to_string(i)) card = numbered(gpus, i, numbering);
+    }
+    if (card.kind.empty()) break;
+    visible.push_back(card);
+  }
+  if (visible.empty()) throw ProgramFailed(fmt::format("CUDA_VISIBLE_DEVICES is '{}'", list));
+  return visible;
+}
+
+}  // namespace
+
 std::vector<Processor> installed_gpus() {
   std::vector<Processor> gpus;
   for (const std::string& line :
@@ -23,26 +54,6 @@ std::vector<Processor> installed_gpus() {
   if (gpus.empty()) throw ProgramFailed("nvidia-smi lists none");
   return gpus;
 }
-
-// As in CUDA, the list ends at the first entry that names no device. Entries are handed on as they
-// are, since CUDA may number the devices otherwise than nvidia-smi.
-std::vector<Processor> visible_among(const std::vector<Processor>& gpus, const std::string& list) {
-  std::vector<Processor> visible;
-  std::istringstream entries(list);
-  for (std::string entry; std::getline(entries >> std::ws, entry, ',');) {
-    std::string kind = entry.starts_with("MIG-") ? results::kAnyGpu : "";
-    for (size_t i = 0; i < gpus.size(); ++i) {
-      const bool by_uuid = entry.starts_with("GPU-") && gpus[i].visible.starts_with(entry);
-      if (by_uuid || entry == std::to_string(i)) kind = gpus[i].kind;
-    }
-    if (kind.empty()) break;
-    visible.push_back({entry, kind});
-  }
-  if (visible.empty()) throw ProgramFailed(fmt::format("CUDA_VISIBLE_DEVICES is '{}'", list));
-  return visible;
-}
-
-}  // namespace
 
 bool Processor::suits(const std::string& gpu) const {
   return gpu == kind || (is_gpu() && gpu == results::kAnyGpu);
@@ -65,12 +76,14 @@ Processor first_that_suits(const std::vector<Processor>& processors, const std::
   return found == processors.end() ? Processor() : *found;
 }
 
-std::vector<Processor> find_processors(const DeviceChoice& choice) {
+std::vector<Processor> find_processors(const DeviceChoice& choice, Numbering numbering) {
   if (choice.cpu) return {Processor()};
   std::vector<Processor> gpus;
   try {
     gpus = installed_gpus();
-    if (const char* list = std::getenv("CUDA_VISIBLE_DEVICES")) gpus = visible_among(gpus, list);
+    if (const char* list = std::getenv("CUDA_VISIBLE_DEVICES")) {
+      gpus = visible_among(gpus, list, numbering);
+    }
   } catch (const ProgramFailed& failure) {
     throw std::runtime_error(fmt::format(
         R"(there is no GPU ({}); only "devices": "cpu" runs a night on the CPU)", failure.what()));

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "tuner/jobs/job.hpp"
+#include "tuner/jobs/nightly/cards.hpp"
 #include "tuner/jobs/nightly/culprits.hpp"
 #include "tuner/jobs/nightly/figures.hpp"
 #include "tuner/jobs/nightly/local.hpp"
@@ -22,10 +23,13 @@ struct Hardware {
   std::string failure;
 };
 
-Hardware hardware_for(const NightRequest& request) {
+Hardware hardware_for(const Host& host, const NightRequest& request) {
   if (request.executor == Executor::kSlurm) return {};
   try {
-    return {find_processors(request.file.devices)};
+    const NightFile& file = request.file;
+    std::vector<Processor> processors = find_processors(file.devices);
+    if (file.tonight.name().empty() && !file.devices.cpu) leave_out_old_cards(host, processors);
+    return {processors};
   } catch (const Interrupted&) {
     throw;
   } catch (const std::runtime_error& error) {
@@ -67,10 +71,11 @@ results::NightHead describe_night(results::Database& database, NightRequest& req
 }
 
 void run_cells(Host& host, results::Database& database, int64_t run, const NightRequest& request,
-               const Hardware& hardware, double end) {
+               Hardware& hardware, double end) {
   if (!hardware.failure.empty()) throw std::runtime_error(hardware.failure);
   results::NightLog night(database, run);
   Planner planner(host, request.file, request.built_in_worker, database.path());
+  identify_cards(host, night, request.file, planner.tonight(), hardware.processors);
   split_cells_by_figure(host, night, request.file, planner.tonight(), hardware.processors);
   std::vector<Task> tasks;
   for (const results::NightCell& cell : night.unfinished_cells()) {
@@ -117,7 +122,7 @@ NightOutcome run_night(Host& host, results::Database& database, NightRequest req
   const auto resumed =
       request.resume ? results::unfinished_night(database, file.name) : std::nullopt;
   const results::NightHead head = describe_night(database, request, resumed);
-  const Hardware hardware = hardware_for(request);
+  Hardware hardware = hardware_for(host, request);
 
   std::optional<results::RunLog> opened;
   database.transaction([&] {

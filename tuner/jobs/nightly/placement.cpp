@@ -35,8 +35,9 @@ Words take_figure(sdk::Cell& cell) {
 Placement::Placement(Processor processor, const NightRules& rules, const std::string& owner)
     : processor_(std::move(processor)), options_{.timeouts = {rules.timeout, rules.setup_timeout}} {
   if (!processor_.is_gpu()) return;
-  options_.device_hint =
-      processor_.visible.starts_with("GPU-") ? processor_.visible : "the GPU of " + owner;
+  const bool by_uuid =
+      processor_.visible.starts_with("GPU-") || processor_.visible.starts_with("MIG-");
+  options_.device_hint = by_uuid ? processor_.visible : "the GPU of " + owner;
 }
 
 Engine Placement::placed(Engine engine) const {

@@ -2,17 +2,14 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <spawn.h>
-#include <sys/wait.h>
 
-#include <array>
 #include <cmath>
 #include <fstream>
-#include <thread>
 
 #include "results/store/merge.hpp"
 #include "tuner/jobs/nightly/program.hpp"
 #include "tuner/jobs/nightly/shared_database.hpp"
+#include "tuner/jobs/nightly/slurm_commands.hpp"
 #include "tuner/jobs/nightly/slurm_task.hpp"
 #include "tuner/workers/errors.hpp"
 
@@ -25,21 +22,12 @@ namespace fs = std::filesystem;
 constexpr const char* kScript = R"(#!/bin/sh
 exec "$1" nightly --task "$2/cell-$SLURM_ARRAY_TASK_ID.json"
 )";
-constexpr double kLongestPause = 30;    // Between looks at the queue, in seconds.
-constexpr double kLongestOutage = 900;  // Of the controller.
 
 void write_file(const fs::path& path, const std::string& content) {
   std::ofstream file(path, std::ios::binary);
   file << content;
   file.close();
   if (!file) throw std::system_error(errno, std::generic_category(), path);
-}
-
-void pause_for(double seconds) {
-  for (const double end = steady_seconds() + seconds; steady_seconds() < end;) {
-    check_interrupt();
-    std::this_thread::sleep_for(std::chrono::milliseconds(50));
-  }
 }
 
 class JobArray {
@@ -51,13 +39,14 @@ class JobArray {
         night_(night),
         request_(request),
         options_(request.file.slurm),
-        name_("abba-" + night.uid()),
-        folder_(options_.folder / name_) {}
+        jobs_{"abba-" + night.uid()},
+        folder_(options_.folder / jobs_.name) {}
 
   void run(const std::vector<Task>& all, double budget) {
     if (fs::exists(folder_)) {  // An abba that was killed has left its array behind.
+      std::ifstream(folder_ / "cluster") >> jobs_.cluster;
       cancel();
-      wait();
+      jobs_.wait(host_);
     }
     make_folder();
     std::vector<Task> tasks = collect(all, "its Slurm task has not run");
@@ -71,20 +60,19 @@ class JobArray {
     }
     for (int64_t attempt = 1; attempt <= options_.attempts && !tasks.empty(); ++attempt) {
       submit(tasks, budget / rounds, attempt);
-      wait();
+      if (const auto state = jobs_.wait(host_)) {
+        cancel();
+        const std::string why = fmt::format(
+            R"(Slurm will not start its task, which stays {}; change the "options" or the budget)",
+            *state);
+        for (const Task& task : collect(tasks, why)) task.conclude(night_, why);
+        return;
+      }
       tasks = collect(tasks, "its Slurm task ended early");
     }
   }
 
-  // No ChildProcess, which would not wait once there has been an interrupt.
-  void cancel() const {
-    std::string program = "scancel", filter = "--name=" + name_;
-    const std::array<char*, 3> arguments{program.data(), filter.data()};
-    pid_t child = 0;
-    if (posix_spawnp(&child, arguments[0], nullptr, nullptr, arguments.data(), environ) == 0) {
-      waitpid(child, nullptr, 0);
-    }
-  }
+  void cancel() const { jobs_.cancel(); }
 
  private:
   fs::path file_of(const Task& task, const char* extension) const {
@@ -112,7 +100,7 @@ class JobArray {
     write_file(file_of(job.task, "json"), results::to_text(job, 2));
   }
 
-  void submit(const std::vector<Task>& tasks, double budget, int64_t attempt) const {
+  void submit(const std::vector<Task>& tasks, double budget, int64_t attempt) {
     std::vector<int64_t> numbers(tasks.size());
     std::ranges::transform(tasks, numbers.begin(), [](auto& task) { return task.cell.position; });
     const std::string array =
@@ -122,45 +110,21 @@ class JobArray {
     const double minutes = std::ceil((1.25 * budget + 2 * request_.file.rules.setup_timeout) / 60);
     Words command{"sbatch", "--nodes=1", "--ntasks=1", "--requeue",
                   fmt::format("--time={:.0f}", minutes)};
-    if (!request_.file.devices.cpu) command.emplace_back("--gres=gpu:1");
+    if (!request_.file.devices.cpu && !asks_for_gpus(options_.options)) {
+      command.emplace_back("--gres=gpu:1");
+    }
     // The last of an option counts, so the user's may replace those above, and not those below.
     command.insert(command.end(), options_.options.begin(), options_.options.end());
     command.insert(command.end(),
-                   {"--parsable", "--job-name=" + name_, "--array=" + array,
+                   {"--parsable", "--job-name=" + jobs_.name, "--array=" + array,
                     "--chdir=" + folder_.string(), "--output=cell-%a.log", "--open-mode=append",
                     folder_ / "task.sh", request_.program, folder_});
     const Words reply = output_of(command);
+    jobs_.cluster = cluster_in(reply);
+    write_file(folder_ / "cluster", jobs_.cluster);
     host_.say(fmt::format("attempt {} of {}: Slurm job {} has cells {}; their logs are in {}",
                           attempt, options_.attempts, fmt::join(reply, " "), array,
                           folder_.string()));
-  }
-
-  void wait() const {
-    // A filter in the user's profile would make a running array look finished.
-    Words squeue{"env"};
-    for (const char* filter : {"ACCOUNT", "LICENSES", "PARTITION", "QOS", "STATES", "USERS"}) {
-      squeue.push_back(fmt::format("--unset=SQUEUE_{}", filter));
-    }
-    squeue.insert(squeue.end(), {"squeue", "--noheader", "--all", "--array", "--name=" + name_,
-                                 "--format=%T (%r)"});
-    const double started = steady_seconds();
-    double last_answer = started;
-    std::map<std::string, int> said;
-    while (true) {
-      try {
-        std::map<std::string, int> states;
-        for (const std::string& state : output_of(squeue)) ++states[state];
-        if (states.empty()) return;
-        last_answer = steady_seconds();
-        std::string summary = "Slurm tasks:";
-        for (const auto& [state, count] : states) summary += fmt::format(" {} {}", count, state);
-        if (std::exchange(said, states) != states) host_.say(summary);
-      } catch (const ProgramFailed& failure) {
-        if (steady_seconds() - last_answer > kLongestOutage) throw;
-        host_.say(failure.what());
-      }
-      pause_for(std::clamp((steady_seconds() - started) / 20, 1.0, kLongestPause));
-    }
   }
 
   // Returns the tasks that still have something to run.
@@ -188,7 +152,7 @@ class JobArray {
   results::NightLog& night_;
   const NightRequest& request_;
   const SlurmOptions& options_;
-  std::string name_;
+  SlurmJobs jobs_;
   fs::path folder_;
 };
 

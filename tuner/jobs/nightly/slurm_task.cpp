@@ -34,7 +34,7 @@ void shield(Engine& engine) {
 }
 
 Processor allotted(const std::string& gpu) {
-  Processor processor = find_processors({.cpu = gpu.empty()}).front();
+  Processor processor = find_processors({.cpu = gpu.empty()}, Numbering::kBus).front();
   if (processor.suits(gpu)) return processor;
   throw std::runtime_error(fmt::format("it was begun for {}, and this is {}", gpu, processor.kind));
 }
