@@ -15,4 +15,5 @@ abba_unit(abba commands
   options/output_file.cpp options/ref_options.cpp options/shared_options.cpp)
 abba_unit(abba printing
   print/bisection.cpp print/comparison.cpp print/night.cpp print/profile.cpp print/receipt.cpp
-  print/run.cpp print/tables.cpp print/text.cpp print/tune.cpp)
+  print/layout.cpp print/progress.cpp print/run.cpp print/tables.cpp print/text.cpp print/tune.cpp
+  print/tune_details.cpp)

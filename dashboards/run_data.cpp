@@ -5,6 +5,7 @@
 namespace abba::dashboards {
 namespace {
 
+using results::json_of;
 using results::RunKind;
 
 Json comparison_of(results::Database& database, int64_t run) {
@@ -26,6 +27,11 @@ DataScript run_data(results::Database& database, const results::ListedRun& run,
   switch (run.kind) {
     case RunKind::kTune:
       script.add(results::tune_rows(database, run.id));
+      if (const results::CellRow cell = results::first_cell(database, run.id);
+          cell.cell && results::figure_of(*cell.cell)) {
+        script.add("figures", json_of(results::tuned_figures(database, cell.id)));
+        script.add("command", json_of(results::chosen_command(database, cell.id)));
+      }
       script.add("step",
                  json_of(results::read_step(database, results::first_cell(database, run.id))));
       script.add(

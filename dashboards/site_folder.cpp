@@ -8,6 +8,8 @@
 #include <regex>
 #include <vector>
 
+#include "base/write_error.hpp"
+
 namespace abba::dashboards {
 namespace {
 
@@ -46,7 +48,8 @@ SiteFolder::SiteFolder(fs::path folder) : folder_(std::move(folder)) {
     draft_ = folder_ / new_subfolder_name();
     fs::create_directories(draft_ / "data");
   } catch (const fs::filesystem_error& error) {
-    throw refusal(error.code().message());
+    base::throw_write_error(fmt::format("cannot write a report into '{}'", folder_.string()),
+                            error.code().value());
   }
 }
 

@@ -15,7 +15,7 @@ Json shifts_in(const std::vector<results::TunedSpeed>& tunes) {
   for (const results::TunedSpeed& tune : tunes) {
     Series& series = all[tune.series];
     series.runs.push_back(tune.run_id);
-    series.speeds.push_back(tune.tokens_per_second);
+    series.speeds.push_back(tune.speed);
   }
   Json shifts = Json::array();
   for (const auto& [id, series] : all) {

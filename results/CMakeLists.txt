@@ -12,13 +12,14 @@ target_compile_definitions(abba_results PRIVATE ABBA_VERSION="${PROJECT_VERSION}
 set_source_files_properties(exchange/recording.cpp PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O2>")
 abba_unit(abba_results store
   store/cell_log.cpp store/command_tunes.cpp store/comparison_records.cpp store/database.cpp
-  store/connection.cpp store/imports.cpp
+  store/connection.cpp store/imports.cpp store/stated_figure.cpp
   store/merge.cpp store/merge_layout.cpp store/night_findings.cpp store/night_log.cpp
   store/run_log.cpp store/schema.cpp store/rows/arithmetic.cpp store/rows/bisection.cpp
   store/rows/comparisons.cpp store/rows/figures.cpp
   store/rows/night.cpp store/rows/pages.cpp store/rows/profiles.cpp store/rows/runs.cpp
   store/rows/table_tunes.cpp store/rows/tunes.cpp)
 abba_unit(abba_results reports
+  reports/chosen_variants.cpp
   reports/comparison_report.cpp reports/profile_report.cpp reports/run_report.cpp reports/trace.cpp
   dispatch/classes.cpp dispatch/diff.cpp dispatch/dispatch_table.cpp dispatch/header.cpp
   dispatch/ranges.cpp dispatch/tunes.cpp exchange/benchmark_output.cpp exchange/export.cpp

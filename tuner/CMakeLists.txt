@@ -22,7 +22,7 @@ abba_unit(abba_tuner workers
 abba_unit(abba_tuner search
   measure/comparison.cpp measure/longer_decode.cpp measure/plan_checker.cpp measure/plan_profile.cpp
   measure/judgement.cpp measure/replicate_digest.cpp measure/replicates.cpp
-  measure/statistics.cpp
+  measure/plan_alone.cpp measure/statistics.cpp
   search/bundle_races.cpp search/bundles.cpp search/fallbacks.cpp search/final_comparisons.cpp search/guided_strategy.cpp
   search/scoreboard.cpp search/search.cpp search/site_races.cpp search/strategy.cpp
   search/variant_coordinates.cpp)
@@ -31,7 +31,7 @@ abba_unit(abba_tuner command_search
 abba_unit(abba_tuner jobs
   jobs/calibrate.cpp jobs/compare.cpp jobs/compare_one_cell.cpp jobs/job.cpp jobs/profile.cpp jobs/single_jobs.cpp
   jobs/site_changes.cpp jobs/table_check.cpp jobs/tune.cpp jobs/tune_baseline.cpp
-  jobs/command_figures.cpp jobs/doctor/doctor.cpp jobs/doctor/protocol_check.cpp
+  jobs/command_figures.cpp jobs/objective.cpp jobs/doctor/doctor.cpp jobs/doctor/protocol_check.cpp
   jobs/engines.cpp jobs/bisect/bisect.cpp jobs/bisect/commit_builds.cpp
   jobs/bisect/culprit_search.cpp
   jobs/nightly/devices.cpp jobs/nightly/local.cpp jobs/nightly/night.cpp jobs/nightly/night_file.cpp

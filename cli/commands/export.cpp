@@ -18,15 +18,15 @@ ExitStatus run_export(const Arguments& arguments) {
   }
   results::Database database = open_database(arguments, results::Database::Access::kRead);
   const results::ExportedRun run = results::exported_run(database, arguments.maybe<int64_t>("run"));
-  const std::string content = format == "t4"    ? results::as_t4(run)
-                              : format == "csv" ? results::as_csv(run)
-                                                : results::to_text(json_of(run), 2) + '\n';
+  const auto write_run = format == "t4"    ? results::write_t4
+                         : format == "csv" ? results::write_csv
+                                           : results::write_json;
   if (path.empty()) {
-    fmt::print("{}", content);
+    write_run(run, [](std::string_view piece) { fmt::print("{}", piece); });
     return kFine;
   }
-  write_whole(path, content);
-  const size_t figures = run.figures.size();
+  size_t figures = 0;
+  write_in_pieces(path, [&](const Sink& write) { figures = write_run(run, write); });
   progress(fmt::format("wrote run {}, with {} figures, to {}", run.report.run, figures, path));
   if (arguments.flag("json"))
     print_json({{"run", run.report.run}, {"output", path}, {"figures", figures}});

@@ -53,7 +53,7 @@ Command import_command() {
       {"file", Type::kText, "FILE...", "JSON, gzipped or not", "", 0, Arity::kRepeated},
       {"--model", Type::kText, "NAME", "What was measured, in place of the file's word"},
       {"--device", Type::kText, "NAME", "On which device, likewise"}};
-  return {"import", "Record results of Google Benchmark, llama-bench, Kernel Tuner or T4",
+  return {"import", "Record the results of a benchmark harness, Kernel Tuner or T4",
           "abba import convolution_A100.json.gz llama-bench.json", own + store_options(),
           run_import};
 }

@@ -81,7 +81,8 @@ tuner::TuneRequest request_of(const Arguments& arguments, const tuner::WorkerSou
 // each.
 class TunePrinter {
  public:
-  explicit TunePrinter(bool as_json) : as_json_(as_json) {}
+  explicit TunePrinter(const Arguments& arguments)
+      : as_json_(arguments.flag("json")), view_(view_of(arguments)) {}
 
   void add(const results::RunReport& report) {
     const bool is_first = cells_.empty();
@@ -92,6 +93,7 @@ class TunePrinter {
                       {"speedup", results::json_of(tune.speedup)},
                       {"bit_exact", results::json_of(tune.bit_exact)},
                       {"tokens_per_second", results::json_of(tune.tokens_per_second)},
+                      {"figure", results::json_of(tune.figure)},
                       {"command", results::json_of(tune.command)},
                       {"best_so_far", results::json_of(tune.best_so_far)}});
     if (as_json_) {
@@ -99,7 +101,7 @@ class TunePrinter {
       return;
     }
     if (!is_first) print_line();
-    print_run(report, as_json_);
+    print_run(report, as_json_, view_);
   }
 
   void add_starts(int64_t starts) { starts_ += starts; }
@@ -116,6 +118,7 @@ class TunePrinter {
 
  private:
   bool as_json_;
+  View view_;
   Json whole_, cells_;
   int64_t starts_ = 0;
 };
@@ -169,7 +172,8 @@ ExitStatus run_tune(const Arguments& typed) {
   if (!typed.text("space").empty()) require_space_to_take(points);
   results::Database database = open_database(typed, results::Database::Access::kWrite);
   tuner::Host host = terminal_host();
-  TunePrinter printer(typed.flag("json"));
+  if (typed.flag("details") || typed.flag("verbose")) host.detail = host.say;
+  TunePrinter printer(typed);
   const double started = host.now();
   for (size_t i = 0; i < points.size(); ++i) {
     // Each cell gets an equal share of what is left.
@@ -178,6 +182,7 @@ ExitStatus run_tune(const Arguments& typed) {
       const double rest = std::max(0.0, *budget - (host.now() - started));
       budget = rest / static_cast<double>(points.size() - i);
     }
+    const tuner::ProgressPart part = tuner::ProgressPart::nth(host, i, points.size());
     tune_cell(host, database, points[i], budget, printer);
   }
   printer.finish();
@@ -209,7 +214,7 @@ Command tune_command() {
           .example = "abba tune --model bonsai-27b --batch 1 --context 512 --budget 3m",
           .options = matrix_options() + worker_option() + space_options() + objective_options() +
                      search + bits_option() + kernel_profile_option() + measuring_options("0.2%") +
-                     worker_options() + store_options(),
+                     worker_options() + details_option() + store_options(),
           .run = run_tune,
           .rules = {{"--replay", Rule::Kind::kExcludes, {"--worker", "--model", "--device"}},
                     {"--space", Rule::Kind::kExcludes, {"--worker", "--model", "--replay"}},

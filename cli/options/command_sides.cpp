@@ -135,9 +135,8 @@ SpaceCells space_cells_of(tuner::Host& host, const Arguments& arguments) {
   const CommandWorkers workers = start(host, arguments, space, cell_of(arguments), path,
                                        {.for_tuning = true, .figures = wanted});
   if (fell_to_wall_time(space, workers)) progress(kWallTimeNote);
-  if (has_objective(arguments)) {
-    const Objective objective = objective_of(arguments, workers);
-    return {workers.source, {objective.cell}, objective.limits};
+  if (const auto objective = objective_of(arguments, space, workers)) {
+    return {workers.source, {objective->cell}, objective->limits};
   }
   SpaceCells result{workers.source};
   for (const CommandCell& cell : wanted_cells(wanted, workers.cells)) {

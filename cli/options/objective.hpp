@@ -3,19 +3,15 @@
 // The options by which one setting of a command is chosen for several figures.
 
 #include "cli/options/command.hpp"
-#include "tuner/search/figure_limit.hpp"
-#include "tuner/workers/command_worker.hpp"
+#include "tuner/jobs/objective.hpp"
 
 namespace abba::cli {
 
 Options objective_options();  // --weight, --limit
-bool has_objective(const Arguments& arguments);
 
-struct Objective {
-  sdk::Cell cell;
-  std::vector<tuner::FigureLimit> limits;
-};
-// Refuses with std::invalid_argument.
-Objective objective_of(const Arguments& arguments, const tuner::CommandWorkers& workers);
+// The space's own weights and limits count, unless options replace them. Nothing if each figure is
+// tuned by itself. Refuses with std::invalid_argument.
+std::optional<tuner::Objective> objective_of(const Arguments& arguments, const tuner::Space& space,
+                                             const tuner::CommandWorkers& workers);
 
 }  // namespace abba::cli

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "cli/print/progress.hpp"
 #include "cli/print/text.hpp"
 #include "results/store/run_log.hpp"
 #include "tuner/workers/process_worker.hpp"
@@ -64,6 +65,15 @@ Options undecided_option() {
 Options bits_option() {
   return {{"--bits", Type::kText, "keep|tolerate|ignore",
            "Require the same bits, allow others within tolerance, or do not check", "keep"}};
+}
+
+Options details_option() {
+  return {
+      {"--details", Type::kFlag, "", "Print every variant of a tune, and not just the outcome"}};
+}
+
+View view_of(const Arguments& arguments) {
+  return {arguments.flag("details"), arguments.given.value("db", "")};
 }
 
 results::Database open_database(const Arguments& arguments, results::Database::Access access) {
@@ -135,6 +145,7 @@ tuner::MeasuringRules measuring_rules_of(const Arguments& arguments) {
 tuner::Host terminal_host() {
   tuner::Host host;
   host.say = [](const std::string& line) { progress(line); };
+  host.progress = show_progress;
   return host;
 }
 
@@ -145,7 +156,7 @@ ExitStatus exit_status_of(const tuner::GateOutcome& outcome) {
 }
 
 Json settings_of(Json values) {
-  for (const char* key : {"db", "json", "verbose", "resume"}) values.erase(key);
+  for (const char* key : {"db", "json", "verbose", "details", "resume"}) values.erase(key);
   return values;
 }
 

@@ -3,6 +3,7 @@
 // Options that several commands take, and what they stand for.
 
 #include "cli/options/command.hpp"
+#include "cli/print/run.hpp"
 #include "results/store/database.hpp"
 #include "tuner/jobs/compare.hpp"
 
@@ -17,6 +18,8 @@ Options worker_option();  // --worker
 Options measuring_options(const std::string& default_threshold);  // --budget, --threshold
 Options undecided_option();
 Options bits_option();
+Options details_option();
+View view_of(const Arguments& arguments);
 
 results::Database open_database(const Arguments& arguments, results::Database::Access access);
 // --model, with any --weights after a colon, which is how the decoder takes them.

@@ -21,12 +21,12 @@ std::string result_of(const results::BisectionStep& step) {
 
 std::vector<Row> step_rows(const results::BisectionReport& report) {
   std::vector<Row> rows{{"step", "commit", "against", "result", "speedup", "same bits",
-                         "replicates", "run", "subject"}};
+                         "replicates", "run", "subject", "cell"}};
   for (const results::BisectionStep& step : report.steps) {
     rows.push_back({text(step.role), step.commit_b.substr(0, 12), step.commit_a.substr(0, 12),
                     result_of(step), speedup(step.speedup), yes_or_no(step.bit_exact),
                     text(step.replicates), text(step.run),
-                    fmt::format("{:.50}", text(step.subject))});
+                    fmt::format("{:.50}", text(step.subject)), text(step.cell)});
   }
   return rows;
 }

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "base/config_file.hpp"
 #include "cli/print/run.hpp"
 
 namespace abba::cli {
@@ -17,12 +16,8 @@ using results::SiteState;
 
 // Where a command's own figure stands in for the time, it is shown as the command printed it.
 std::string cost_of(std::optional<double> seconds, const sdk::Environment& environment) {
-  const std::string better = value_in(environment, "better");
-  const std::optional<double> work = base::parse_number(value_in(environment, "work"));
-  if (!seconds || (better.empty() && !work)) return duration(seconds);
-  const std::string unit = value_in(environment, "unit");
-  return fmt::format("{:.6g}{}{}", better == "lower" ? *seconds : work.value_or(1) / *seconds,
-                     unit.empty() ? "" : " ", unit);
+  const auto figure = results::stated_figure(seconds, environment);
+  return figure ? figure_text(figure) : duration(seconds);
 }
 
 template <class Values, class Format>
@@ -41,9 +36,7 @@ Row columns_of(const SiteState& state) {
 
 Row side_row(const char* side, const std::string& name, std::optional<double> seconds,
              const sdk::Environment& environment) {
-  std::string commit = text(value_in(environment, "commit")).substr(0, 12);
-  if (value_in(environment, "dirty") == "true") commit += " with changes";
-  return {side, text(name), commit, cost_of(seconds, environment)};
+  return {side, text(name), commit_in_words(environment), cost_of(seconds, environment)};
 }
 
 void print_one(const ComparedCellRow& compared) {
@@ -59,9 +52,10 @@ void print_one(const ComparedCellRow& compared) {
                          percent(compared.threshold, 2)));
   if (compared.totals)
     print_line(totals_in_words(*compared.totals, compared.environment_a, "A", "B"));
+  const std::string tokens =
+      compared.same_tokens ? fmt::format(" Same tokens: {}.", yes_or_no(compared.same_tokens)) : "";
   print_line(compared.bit_exact
-                 ? fmt::format("Same bits: {}. Same tokens: {}.", yes_or_no(compared.bit_exact),
-                               yes_or_no(compared.same_tokens))
+                 ? fmt::format("Same bits: {}.{}", yes_or_no(compared.bit_exact), tokens)
                  : "Bits were not checked.");
   print_line(fmt::format("{} replicates in {} of measuring.", compared.replicates,
                          duration(compared.measuring_seconds)));
@@ -79,6 +73,14 @@ void print_matrix(const CompareReport& report) {
                        {yes_or_no(cells[i].bit_exact), yes_or_no(cells[i].same_tokens)});
   }
   print_table(rows);
+  const auto commit_of = [&](const sdk::Environment& environment) {
+    return environment.contains("commit") ? "commit " + commit_in_words(environment)
+                                          : "no known commit";
+  };
+  if (cells[0].environment_a.contains("commit") || cells[0].environment_b.contains("commit")) {
+    print_line(fmt::format("A is of {}, and B of {}.", commit_of(cells[0].environment_a),
+                           commit_of(cells[0].environment_b)));
+  }
 }
 
 }  // namespace

@@ -12,10 +12,17 @@ using results::NightCellRow;
 std::string what_is(const NightCellRow& row) {
   const sdk::Cell& cell = row.cell;
   // A command knows no phase or sampling, and is given a batch or a context only if it asks.
-  if (const auto figure = results::figure_of(cell); figure && cell.model.empty()) {
-    const sdk::Cell usual;
-    return *figure + (cell.batch == usual.batch ? "" : fmt::format(", batch {}", cell.batch)) +
-           (cell.context == usual.context ? "" : fmt::format(", context {}", cell.context));
+  if (const auto figure = results::figure_of(cell);
+      !row.command_takes.empty() || (figure && cell.model.empty())) {
+    std::string words = figure.value_or(row.workload);
+    for (const auto& [name, axis] :
+         {std::pair("batch", &sdk::Cell::batch), {"context", &sdk::Cell::context}}) {
+      const bool is_taken =
+          !row.command_takes.empty() && results::has_axis(row.command_takes, name);
+      if (is_taken || cell.*axis != sdk::Cell().*axis)
+        words += fmt::format(", {} {}", name, cell.*axis);
+    }
+    return words;
   }
   std::string name = cell.model.empty() ? row.workload : cell.model;
   if (!name.empty()) name += row.seeded == true ? "*, " : ", ";
@@ -25,6 +32,12 @@ std::string what_is(const NightCellRow& row) {
     if (key != "sampling_seed") name += fmt::format(", {} {}", key, value);
   }
   return name;
+}
+
+std::string gain_of(const NightCellRow& cell) {
+  if (!cell.plan || cell.plan->empty()) return kUnknown;
+  const bool is_baseline = cell.speedup && cell.speedup->low == 1 && cell.speedup->high == 1;
+  return is_baseline ? "none" : speedup(cell.speedup);
 }
 
 std::string result_against(const NightCellRow& cell, Against against) {
@@ -65,15 +78,15 @@ void print_details(const results::NightReport& night, const results::RunReport&)
   print_line(fmt::format("Night '{}'{}; the reference is {}", text(night.name), commit,
                          night.reference.empty() ? "not set" : night.reference));
   print_line();
-  std::vector<Row> cells{{"cell", "what", "device", "state", "tune", "speedup", "tokens/s",
+  std::vector<Row> cells{{"cell", "what", "device", "state", "tune", "gain from tuning", "speed",
                           "against last night", "against the reference"}};
   bool seeded = false;
   for (const NightCellRow& cell : night.cells) {
     seeded = seeded || cell.seeded == true;
-    cells.push_back({text(cell.position), what_is(cell), text(cell.device), text(cell.state),
-                     text(cell.tune), speedup(cell.speedup), number(cell.tokens_per_second, 1),
-                     result_against(cell, Against::kLastNight),
-                     result_against(cell, Against::kReference)});
+    cells.push_back(
+        {text(cell.position), what_is(cell), text(cell.device), text(cell.state), text(cell.tune),
+         gain_of(cell), speed_text(cell.figure, cell.tokens_per_second),
+         result_against(cell, Against::kLastNight), result_against(cell, Against::kReference)});
   }
   print_table(cells);
   if (seeded) print_line("* Seeded random weights.");

@@ -75,10 +75,11 @@ std::string exactness_of(const CompareReport& report, Room room) {
   const auto answer = [](std::optional<bool> same) {
     return same ? yes_or_no(same) : "not checked";
   };
-  std::vector<Row> rows{{"cell", "same logits", "same tokens"}};
+  const bool of_commands = !report.cells.at(0).command_takes.empty();
+  std::vector<Row> rows{{"cell", of_commands ? "same bits" : "same logits", "same tokens"}};
   for (const ComparedCellRow& compared : report.cells) {
     rows.push_back({results::cell_in_words(compared.cell), answer(compared.bit_exact),
-                    answer(compared.same_tokens)});
+                    of_commands ? kUnknown : answer(compared.same_tokens)});
   }
   return room.table(rows);
 }
@@ -111,7 +112,10 @@ std::vector<std::string> not_run_in(const CompareReport& report) {
   std::vector<std::string> lines = notes_in(report, /*not_run=*/true);
   if (unchecked) lines.emplace_back("a check of the bits, where it says so above");
   if (seeded) lines.emplace_back("trained weights: these were seeded random ones");
-  lines.emplace_back("any other cell or device, and the variants that neither side's plan uses");
+  lines.emplace_back(
+      report.cells.at(0).plan_a.empty()
+          ? "any other cell or device"
+          : "any other cell or device, and the variants that neither side's plan uses");
   return lines;
 }
 

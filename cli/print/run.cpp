@@ -1,11 +1,13 @@
 #include "cli/print/run.hpp"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
 
 #include "cli/print/text.hpp"
+#include "results/exchange/harnesses.hpp"
 
 namespace abba::cli {
 namespace {
@@ -21,30 +23,23 @@ std::string command_in_words(const sdk::Cell& cell, const std::string& takes) {
   return words;
 }
 
-void print_heading(const RunReport& report) {
-  print_line(fmt::format("Run {}: {}, {}, started {}", report.run, report.kind, text(report.state),
-                         report.started));
-  const auto* compared = std::get_if<results::CompareReport>(&report.details);
-  const bool matrix = compared != nullptr && compared->cells.size() > 1;
-  const results::Subject& subject = report.subject;
-  if (const std::optional<sdk::Cell>& cell = subject.cell; cell && !matrix) {
-    print_line(results::figure_of(*cell)
-                   ? command_in_words(
-                         *cell, value_in(subject.environment.value_or(sdk::Environment()), "takes"))
-                   : fmt::format("{}{}: {}, batch {}, context {}, {}", text(cell->model),
-                                 subject.seeded == true ? " (seeded random weights)" : "",
-                                 cell->phase, cell->batch, cell->context, cell->sampling));
+// As in "NVIDIA H100, driver 580.65, commit 0123456789ab with changes".
+std::string device_in_words(const sdk::Environment& environment) {
+  std::string words = environment.at("device");
+  if (environment.contains("driver")) words += ", driver " + environment.at("driver");
+  if (environment.contains("commit")) words += ", commit " + commit_in_words(environment);
+  return words;
+}
+
+void print_time_spent(const RunReport& report) {
+  if (report.sampling.blocks == 0) return;
+  // A command has no way to call a run spoiled.
+  if (report.subject.cell && results::figure_of(*report.subject.cell)) {
+    return print_line(fmt::format("It took {}.", duration(report.seconds)));
   }
-  if (const auto& environment = subject.environment;
-      environment && environment->contains("device")) {
-    std::string line = environment->at("device");
-    for (const char* key : {"driver", "compiler", "commit", "dirty"}) {
-      if (environment->contains(key)) line += fmt::format(", {} {}", key, environment->at(key));
-    }
-    print_line(line);
-  }
-  if (report.state == results::RunState::kFailed) print_line(text(report.error));
-  print_line();
+  print_line(fmt::format("{} blocks, {} spoiled; {} in all, {} of it in the worker.",
+                         report.sampling.blocks, report.sampling.spoiled_blocks,
+                         duration(report.seconds), duration(report.worker_seconds)));
 }
 
 void print_details(const results::UnknownReport&, const RunReport&) {
@@ -90,7 +85,7 @@ void print_details(const results::BenchReport& report, const RunReport&) {
   print_table(rows);
 }
 
-void print_details(const results::ImportReport& import, const RunReport&) {
+void print_details(const results::ImportReport& import, const RunReport& run) {
   constexpr size_t kMostShown = 20;
   std::vector<const results::FigureRow*> figures;
   for (const results::FigureRow& figure : import.figures) figures.push_back(&figure);
@@ -103,9 +98,9 @@ void print_details(const results::ImportReport& import, const RunReport&) {
   }
   const bool by_time = import.objective.empty();
   const std::string metric = by_time ? "tokens_per_second" : import.objective;
-  std::vector<Row> rows{{"name", "time (unpaired)",
-                         (by_time ? "tokens/s" : text(metric)) + " (unpaired)",
-                         "requests/s (unpaired)", "failure"}};
+  std::vector<Row> rows{
+      {"name", "time", by_time ? "tokens/s" : text(metric), "requests/s", "failure"}};
+  const sdk::Environment environment = run.subject.environment.value_or(sdk::Environment());
   for (const results::FigureRow* figure : figures) {
     std::string value = kUnknown;
     if (const auto found = figure->metrics.find(metric); found != figure->metrics.end()) {
@@ -113,10 +108,13 @@ void print_details(const results::ImportReport& import, const RunReport&) {
     }
     const auto requests = figure->metrics.find("requests_per_second");
     const bool counts_requests = requests != figure->metrics.end();
-    // vLLM states such a figure only as a rate.
-    const bool only_rate =
-        import.format == results::Import::Format::kVllm && !figure->metrics.empty();
-    rows.push_back({text(figure->name), only_rate ? kUnknown : duration(figure->seconds), value,
+    // The time of a figure that its harness states as a rate is only abba's way to hold it.
+    const bool is_rate = import.format != results::Import::Format::kGoogleBenchmark &&
+                         results::rate_of({.metrics = figure->metrics});
+    const std::string time = is_rate || !figure->seconds
+                                 ? kUnknown
+                                 : figure_text(results::stated_time(*figure->seconds, environment));
+    rows.push_back({text(figure->name), time, value,
                     counts_requests ? fmt::format("{:.4g}", requests->second) : kUnknown,
                     text(figure->failure)});
   }
@@ -137,30 +135,54 @@ void print_missing_counters(const std::string& why) {
   print_line();
 }
 
-void print_run(const RunReport& report, bool as_json) {
-  if (as_json) return print_json(json_of(report));
-  print_heading(report);
-  std::visit([&](const auto& details) { print_details(details, report); }, report.details);
-  if (report.sampling.blocks > 0) {
-    print_line(fmt::format("{} blocks, {} spoiled; {} in all, {} of it in the worker.",
-                           report.sampling.blocks, report.sampling.spoiled_blocks,
-                           duration(report.seconds), duration(report.worker_seconds)));
+Lines heading_of(const RunReport& report, size_t width) {
+  Lines lines;
+  const auto add = [&](const std::string& line) {
+    std::ranges::move(wrapped(line, width), std::back_inserter(lines));
+  };
+  add(fmt::format("Run {}: {}, {}, started {}", report.run, report.kind, text(report.state),
+                  report.started));
+  const auto* compared = std::get_if<results::CompareReport>(&report.details);
+  const bool matrix = compared != nullptr && compared->cells.size() > 1;
+  const results::Subject& subject = report.subject;
+  sdk::Environment environment = subject.environment.value_or(sdk::Environment());
+  if (const std::optional<sdk::Cell>& cell = subject.cell; cell && !matrix) {
+    add(results::figure_of(*cell)
+            ? command_in_words(*cell, value_in(environment, "takes"))
+            : fmt::format("{}{}: {}, batch {}, context {}, {}", text(cell->model),
+                          subject.seeded == true ? " (seeded random weights)" : "", cell->phase,
+                          cell->batch, cell->context, cell->sampling));
   }
+  if (compared != nullptr) environment.erase("commit");  // Each side has its own.
+  if (environment.contains("device")) add(device_in_words(environment));
+  if (report.state == results::RunState::kFailed) add(text(report.error));
+  add("");
+  return lines;
+}
+
+void print_run(const RunReport& report, bool as_json, const View& view) {
+  if (as_json) return print_json(json_of(report));
+  const auto* tune = std::get_if<results::TuneReport>(&report.details);
+  if (tune != nullptr && !view.details) return print_tune(*tune, report, view);
+  print_lines(heading_of(report, width_of(STDOUT_FILENO)));
+  std::visit([&](const auto& details) { print_details(details, report); }, report.details);
+  if (tune != nullptr) print_tune(*tune, report, view);
+  print_time_spent(report);
 }
 
 void print_runs(const std::vector<results::RunSummary>& runs, bool as_json) {
   if (as_json) return print_json({{"runs", json_of(runs)}});
   std::vector<Row> rows{{"run", "started", "kind", "state", "model", "batch", "context", "device",
-                         "speedup", "verdict", "tokens/s"}};
+                         "speedup", "verdict", "speed"}};
   for (const results::RunSummary& run : runs) {
     const auto axis = [&](const char* name, std::optional<int64_t> value) {
-      const std::string& takes = run.command_takes;
-      return takes.empty() || takes.find(name) != takes.npos ? text(value) : kUnknown;
+      return results::has_axis(run.command_takes, name) ? text(value) : kUnknown;
     };
     rows.push_back({text(run.id), run.started.substr(0, sizeof "YYYY-MM-DDThh:mm" - 1), run.kind,
                     text(run.state), text(run.model) + (run.seeded == true ? " (seeded)" : ""),
                     axis("batch", run.batch), axis("context", run.context), text(run.device),
-                    speedup(run.speedup), text(run.verdict), number(run.tokens_per_second, 1)});
+                    speedup(run.speedup), text(run.verdict),
+                    speed_text(run.figure, run.tokens_per_second)});
   }
   print_table(rows);
 }

@@ -10,8 +10,12 @@ namespace {
 
 void print_checked(const tuner::CheckedCell& checked) {
   const sdk::Cell& cell = checked.cell;
-  print_line(fmt::format("{} on {}, {}, batch {}, context {}, {}: {}", checked.model,
-                         checked.device, cell.phase, cell.batch, cell.context, cell.sampling,
+  const std::string& takes = checked.command_takes;
+  std::string where = takes.empty() ? ", " + cell.phase : "";
+  if (results::has_axis(takes, "batch")) where += fmt::format(", batch {}", cell.batch);
+  if (results::has_axis(takes, "context")) where += fmt::format(", context {}", cell.context);
+  if (takes.empty()) where += ", " + cell.sampling;
+  print_line(fmt::format("{} on {}{}: {}", checked.model, checked.device, where,
                          !checked.checked           ? "not checked here"
                          : checked.problems.empty() ? "current"
                                                     : "stale"));

@@ -2,21 +2,16 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <iterator>
 #include <sstream>
 
+#include "cli/print/progress.hpp"
 #include "tuner/measure/comparison.hpp"
 
 namespace abba::cli {
-namespace {
-
-size_t characters_in(std::string_view text) {
-  return std::count_if(text.begin(), text.end(), [](char byte) { return (byte & 0xc0) != 0x80; });
-}
-
-}  // namespace
 
 std::string printable(std::string_view text) {
   std::string safe;
@@ -34,36 +29,25 @@ std::string printable(std::string_view text) {
   return safe;
 }
 
-void print_line(std::string_view line) { fmt::print("{}\n", printable(line)); }
-
-void print_json(const sdk::Json& json) { fmt::print("{}\n", results::to_text(json, 2)); }
-
-void progress(std::string_view line) {
-  // A closed terminal is no reason to lose a run, so the result is not checked.
-  std::fputs((printable(line) + '\n').c_str(), stderr);
+void print_lines(const Lines& lines) {
+  hide_progress();
+  for (const std::string& line : lines) fmt::print("{}\n", line);
 }
 
+void print_line(std::string_view line) { print_lines(wrapped(line, width_of(STDOUT_FILENO))); }
+
+void print_json(const sdk::Json& json) { print_lines({results::to_text(json, 2)}); }
+
+void progress(std::string_view line) { write_above_progress(printable(line)); }
+
 void complain(std::string_view why) {
+  hide_progress();
   std::fflush(stdout);
   progress(fmt::format("abba: {}", why));
 }
 
 void print_table(const std::vector<Row>& rows) {
-  std::vector<std::string> lines(rows.size());
-  std::vector<size_t> widths(rows.size());
-  for (size_t column = 0; column < rows.front().size(); ++column) {
-    const auto known = [&](const Row& row) { return row[column] != kUnknown; };
-    if (rows.size() > 1 && std::none_of(rows.begin() + 1, rows.end(), known)) continue;
-    const size_t start = std::ranges::max(widths) + 2;
-    for (size_t i = 0; i < rows.size(); ++i) {
-      const std::string cell = printable(rows[i][column]);
-      lines[i].append(start - widths[i], ' ') += cell;
-      widths[i] = start + characters_in(cell);
-    }
-  }
-  for (const std::string_view line : lines) {
-    fmt::print("{}\n", line.substr(0, line.find_last_not_of(' ') + 1));
-  }
+  print_lines(table_lines(rows, width_of(STDOUT_FILENO)));
 }
 
 void print_section(std::string_view title, const std::vector<Row>& rows) {
@@ -78,6 +62,11 @@ std::string text(const std::string& value) { return value.empty() ? kUnknown : v
 std::string yes_or_no(std::optional<bool> value) {
   if (!value) return kUnknown;
   return *value ? "yes" : "no";
+}
+
+std::string same_or_other(std::optional<bool> same) {
+  if (!same) return kUnknown;
+  return *same ? "same" : "other";
 }
 
 std::string number(std::optional<double> value, int decimals) {
@@ -96,6 +85,16 @@ std::string duration(std::optional<double> seconds) {
   if (value < 1e-6) return fmt::format("{:.1f} ns", value * 1e9);
   if (value < 1e-3) return fmt::format("{:.2f} us", value * 1e6);
   return value < 1 ? fmt::format("{:.3f} ms", value * 1e3) : fmt::format("{:.1f} s", value);
+}
+
+std::string figure_text(const std::optional<results::StatedFigure>& figure) {
+  if (!figure) return kUnknown;
+  const double value = figure->value;
+  if (figure->unit == results::kTimeUnit) {
+    return value < 1 ? duration(value) : number(value, 3) + " s";
+  }
+  return (value < 1e6 ? fmt::format("{:.6g}", value) : number(value, 0)) +
+         (figure->unit.empty() ? "" : " " + figure->unit);
 }
 
 std::string speedup(const std::optional<results::Speedup>& value) {
@@ -118,6 +117,11 @@ std::string throughput(double tokens_per_second, std::optional<double> roofline_
          (roofline_fraction ? ", " + percent(roofline_fraction, 1) + " of the roofline" : "");
 }
 
+std::string speed_text(const std::optional<results::StatedFigure>& figure,
+                       std::optional<double> tokens_per_second) {
+  return figure || !tokens_per_second ? figure_text(figure) : throughput(*tokens_per_second, {});
+}
+
 std::pair<std::string, std::string> labels_of(const std::string& a, const std::string& b) {
   const auto words_of = [](const std::string& line) {
     std::istringstream stream(line);
@@ -138,6 +142,11 @@ std::pair<std::string, std::string> labels_of(const std::string& a, const std::s
   };
   const std::string in_a = part(of_a), in_b = part(of_b);
   return {in_a.empty() ? "without " + in_b : in_a, in_b.empty() ? "without " + in_a : in_b};
+}
+
+std::string commit_in_words(const sdk::Environment& environment) {
+  return fmt::format("{:.12}{}", text(value_in(environment, "commit")),
+                     value_in(environment, "dirty") == "true" ? " with changes" : "");
 }
 
 std::string value_in(const sdk::Environment& environment, const std::string& key) {

@@ -1,8 +1,9 @@
-// What needs attention: each item is {kind, cell, text, commits, run, started}.
+// What needs attention: each item is {kind, cell or cells, text, commits, run, started}.
 'use strict';
 
 const URGENCY = ['regression', 'wrong', 'changed-bits', 'bisected', 'failed', 'interrupted', 'undecided', 'changed-choice'];
 const GATE_KINDS = new Map([['slower', 'regression'], ['changes-bits', 'changed-bits'], ['inconclusive', 'undecided']]);
+const CELLS_NAMED = 6;
 const DAY_MS = 24 * 3600 * 1000;
 
 const byUrgency = (items) => items.sort((a, b) => URGENCY.indexOf(a.kind) - URGENCY.indexOf(b.kind));
@@ -33,21 +34,23 @@ function tuneItems(tune) {
   });
   const shifted = [tune.previous?.previous, tune.previous].find((earlier) => earlier?.shift < 1);
   return nodes([
-    shifted && item('undecided', `Stored tokens/s shifted by ${change(shifted.shift)}, unpaired; ` +
+    shifted && item('undecided', `The stored speed shifted by ${change(shifted.shift)}, unpaired; ` +
       `${suspectsOf(shifted)}. abba compare can confirm it.`, shifted),
     changesAt(tune).filter(({ source }) => source === 'output').map(({ what, text }) => item(what, text)),
   ]);
 }
 
 function runItems(run) {
-  const item = (kind, text) => ({
-    kind, text, cell: run.cells.length === 1 ? run.cells[0] : null, run: run.id, started: run.started,
+  const item = (kind, text, rows = run.cells.length === 1 ? [{ cell: run.cells[0] }] : []) => ({
+    kind, text, cells: rows.map(({ cell }) => cell), run: run.id, started: run.started,
   });
-  const gates = groupBy(run.gates.filter(({ fault }) => fault), ({ fault }) => fault);
+  const shown = (rows) => rows.filter(({ cell }) => passes(cell));
+  const gates = groupBy(shown(run.gates).filter(({ fault }) => fault), ({ fault }) => fault);
   return nodes([
-    [...gates].map(([fault, [gate, ...more]]) => item(GATE_KINDS.get(fault) ?? fault,
-      `${gate.name_b} against ${gate.name_a}: ${gate.message}` + (more.length ? `, and ${count(more.length, 'more cell')}` : '') +
-      (fault === 'slower' && run.verdict === 'slower' ? ` (${run.cells.length > 1 ? 'at worst ' : ''}${times(run.speedup)})` : ''))),
+    [...gates].map(([fault, rows]) => item(GATE_KINDS.get(fault) ?? fault,
+      `${rows[0].name_b} against ${rows[0].name_a}: ${rows[0].message}` +
+      (fault === 'slower' && run.verdict === 'slower' ? ` (${rows.length > 1 ? 'at worst ' : ''}${times(run.speedup)})` : ''), rows)),
+    [...groupBy(shown(run.skipped), ({ why }) => why)].map(([why, rows]) => item('failed', `Not measured: ${why}`, rows)),
     run.outcome && run.outcome.kind !== 'no-change' && item('bisected', run.outcome.text),
     run.failed_checks > 0 && item('wrong', `${count(run.failed_checks, 'check')} of abba verify failed`),
     hasStopped(run) && item(run.state, `This ${run.kind} did not finish. ${run.error ?? ''}`),
@@ -74,10 +77,16 @@ function attentionItems() {
   ]);
 }
 
+function cellList(cells) {
+  const lines = cells.map((cell) => h('div', cellLabel(cell)));
+  const rest = lines.splice(CELLS_NAMED);
+  return [lines, rest.length > 0 && h('details', h('summary', count(rest.length, 'more cell')), rest)];
+}
+
 function attentionTable(items) {
   return table([
     ['What', (item) => badge(item.kind)],
-    ['Cell', (item) => cellLabel(item.cell), 'cell'],
+    ['Cell', (item) => cellList(nodes([item.cell, item.cells])), 'cell'],
     ['Detail', (item) => log(item.text), 'prose'],
     ['Commits', (item) => item.commits],
     ['Evidence', (item) => [runLink(item.run), ' ', muted(day(item.started))], 'tight'],

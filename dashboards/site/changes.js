@@ -51,7 +51,7 @@ function changesAt(tune) {
     add('paired', pair.verdict, [speedup(pair), ' against the night before'], change(pair.speedup), pair.run_id);
   }
   if (tune.shift) {
-    add('unpaired', 'shift', `${change(tune.shift)} in stored tokens/s; ${suspectsOf(tune)}`, change(tune.shift));
+    add('unpaired', 'shift', `${change(tune.shift)} in the stored speed; ${suspectsOf(tune)}`, change(tune.shift));
   }
   if (bitsChanged(tune)) add('output', 'changed-bits', 'the logits’ hash differs from the previous tune’s');
   if (tune.changedChoices.length) add('output', 'changed-choice', tune.changedChoices.map(choiceText).join('; '));

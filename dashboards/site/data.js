@@ -37,17 +37,22 @@ const lab = { written: null, cells: [], unmeasured: [], runs: new Map(), nights:
 
 function joinRuns(summary) {
   const cells = new Map(summary.cells.map((row) => {
-    const { id, device, extra, seeded, ...keys } = row;
-    return [id, { ...cellOf({ ...JSON.parse(extra), ...keys }, device), seeded, tunes: [] }];
+    const { id, device, extra, seeded, command, ...keys } = row;
+    return [id, { ...cellOf({ ...JSON.parse(extra), ...keys }, device, JSON.parse(command)), seeded, tunes: [] }];
   }));
   const sortKey = (cell) => `${cell.device} ${cellTitle(cell)}`;
   lab.cells = [...cells.values()].sort((a, b) => inNaturalOrder(sortKey(a), sortKey(b)));
 
-  for (const run of summary.runs) lab.runs.set(run.id, Object.assign(run, { cells: [], gates: [] }));
+  for (const run of summary.runs) lab.runs.set(run.id, Object.assign(run, { cells: [], gates: [], skipped: [] }));
   const run = (row) => lab.runs.get(row.run_id);
   for (const id of summary.killed) lab.runs.get(id).state = 'interrupted';
   for (const row of summary.run_cells) run(row).cells.push(cells.get(row.series));
-  for (const row of summary.gates) run(row).gates.push(row);
+  for (const row of summary.gates) run(row).gates.push({ ...row, cell: cells.get(row.series) });
+  for (const row of summary.skipped_cells) {
+    const [measured] = run(row).cells;
+    const command = measured?.isCommand ? { figure_from: true, takes: measured.takes } : null;
+    run(row).skipped.push({ ...row, cell: cellOf(JSON.parse(row.cell), measured?.device, command) });
+  }
   for (const row of summary.bisections) run(row).outcome = row;
   for (const step of summary.runs.filter(({ bisection }) => bisection)) {
     const bisection = lab.runs.get(step.bisection);
@@ -57,6 +62,7 @@ function joinRuns(summary) {
   for (const tune of summary.tunes) {
     const cell = cells.get(tune.series);
     Object.assign(tune, { cell, run: run(tune), previous: cell.tunes.at(-1), changedChoices: [] });
+    tune.command = JSON.parse(tune.command);
     cell.tunes.push(tune);
     tune.run.tune = tune;
   }

@@ -22,6 +22,7 @@ function h(selector, ...children) {
 }
 
 const muted = (...children) => h('span.muted', children);
+const strong = (text) => text && h('strong', text);
 const note = (...children) => h('p.note', children);
 const code = (text) => h('code', String(text));
 const joined = (items, between = ' · ') => nodes(items).map((item, i) => [i ? between : '', item]);

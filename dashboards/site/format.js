@@ -24,16 +24,24 @@ const duration = known((seconds) => {
   return `${(seconds / size).toPrecision(4)} ${unit}`;
 });
 
-// A command's own figure is stored where seconds are, inverted if higher is better.
+const inUnit = known((value, unit) =>
+  `${value < 1e5 ? Number(value.toPrecision(5)) : value.toFixed(0)}${unit ? ` ${unit}` : ''}`);
+
+// How to show what is stored as seconds. For a command, its environment says what that stands for,
+// as in results/store/stated_figure.cpp. `text` takes the stored value, and `format` the shown one.
 function measureOf(environment) {
-  const better = environment?.better;
-  if (!better) return { title: 'Time of a run', of: (seconds) => seconds, format: duration };
-  return {
-    title: `The command’s figure; ${better} is better`,
-    of: known((stored) => (better === 'higher' ? 1 / stored : stored)),
-    format: known((value) => String(Number(value.toPrecision(5)))),
-  };
+  const { better, work, unit, time_unit: timeUnit } = environment?.figure_from ? environment : {};
+  const measure = (title, of, format) => ({ title, of: known(of), format, text: known((stored) => format(of(stored))) });
+  const figure = (direction, of) =>
+    measure(`${unit ?? 'The command’s figure'}; ${direction} is better`, of, (value) => inUnit(value, unit));
+  if (better === 'lower') return figure(better, (stored) => stored);
+  if (better || work) return figure('higher', (stored) => (work ?? 1) / stored);
+  const inASecond = { ns: 1e9, us: 1e6, ms: 1e3 }[timeUnit];
+  return measure('Time of a run', (seconds) => seconds, inASecond ? known((seconds) => inUnit(seconds * inASecond, timeUnit)) : duration);
 }
+
+// Of a tune that counts no tokens. The cost of weighted figures has no unit to be shown in.
+const figureOf = (tune) => tune && !tune.cell.weighted && measureOf(tune.command).text(tune.seconds);
 
 const commitOf = (run) => run.git_commit && shortCommit(run.git_commit) + (run.dirty ? '-dirty' : '');
 
@@ -48,12 +56,16 @@ function intervalOf(row) {
   return row.speedup.estimate ? row.speedup : { estimate: row.speedup, low: row.low, high: row.high };
 }
 
+function rangeOf(low, high) {
+  if (low == null) return 'no interval';
+  return low < 1 && high > Math.max(1, 2 * low) ? 'too noisy' : low < high && `${number(low, 3)}–${number(high, 3)}`;
+}
+
 function speedup(row) {
   const interval = intervalOf(row);
   if (!interval) return null;
   const { estimate, low, high } = interval;
-  const range = low == null ? 'no interval' : low < high && `${number(low, 3)}–${number(high, 3)}`;
-  return h('span.speedup', times(estimate), ' ', muted(range));
+  return h('span.speedup', times(estimate), ' ', muted(rangeOf(low, high)));
 }
 
 // Every status has a sign and a word, so that its colour is never needed.
@@ -66,6 +78,7 @@ const STATUSES = new Map([
   ['inconclusive', ['?', 'plain']],
   ['undecided', ['?', 'warn']],
   ['changes-bits', ['≠', 'warn']],
+  ['other-class', ['≈', 'warn']],
   ['changed-bits', ['≠', 'bad']],
   ['changed-choice', ['⇄', 'accent']],
   ['wrong', ['✕', 'bad']],
@@ -113,6 +126,24 @@ function cellName(keys) {
   ]).join(', ');
 }
 
-const cellOf = (keys, device) => ({ device, model: keys.model, name: cellName(keys) });
+// A command has a batch or a context only if it takes one, and its model often names its figure.
+function commandCellName({ model, figure, weights, limits, batch, context }, takes = '') {
+  const shares = Object.entries(weights ?? {}).filter(([, share]) => share > 0);
+  return nodes([
+    shares.map(([name, share]) => (shares.length > 1 ? `${name} ${percent(share)}` : name)),
+    !weights && !model && figure,
+    limits,
+    (takes.includes('batch') || batch !== 1) && `batch ${batch}`,
+    (takes.includes('context') || context !== 512) && `context ${context}`,
+  ]).join(', ');
+}
+
+// `command` is the environment of the cell, if that is known to be a command's.
+function cellOf(keys, device, command) {
+  const isCommand = Boolean(command?.figure_from || (keys.figure && !keys.model));
+  const name = isCommand ? commandCellName(keys, command?.takes) : cellName(keys);
+  return { device, model: keys.model, name, isCommand, takes: command?.takes ?? '', weighted: isCommand && 'weights' in keys };
+}
+
 const cellTitle = (cell) => nodes([cell.model, cell.name]).join(', ');
 const cellLabel = (cell) => cell && [cellTitle(cell), ' ', h('span.muted.device', cell.device)];

@@ -31,18 +31,19 @@ function samplesChart(comparison, replicates, measure) {
 }
 
 function describeComparison({ purpose, title, site, name_a, name_b }) {
+  if (purpose === 'single-runs') return `${name_b}, timed alone`;
   return `${title ?? nodes([purpose, site]).join(' at ')}: ${name_b} against ${name_a}`;
 }
 
 // Shows the comparison that the address names, or else `preferred`.
-function samplesSection(data, preferred, describe = describeComparison, remark = '') {
+function samplesSection(data, preferred, describe = describeComparison, remark = '', environmentOf = () => data.head.environment) {
   const replicates = groupBy(data.replicates.filter((row) => row.samples), (row) => row.comparison_id);
   const sampled = data.comparisons.filter(({ id }) => replicates.has(id));
   if (!sampled.length) return null;
   const withId = (id) => sampled.find((comparison) => comparison.id === id);
   const picked = withId(Number(route.query.get('samples'))) ?? withId(preferred) ?? sampled.at(-1);
   return section('samples', 'Raw samples',
-    note('Blocks of A B B A and B A A B. A vertical line starts a replicate, with fresh instances. ', remark),
+    note(picked.purpose !== 'single-runs' && 'Blocks of A B B A and B A A B. ', 'A vertical line starts a replicate, with fresh instances. ', remark),
     parameter('samples', 'Comparison', sampled.map((row) => [row.id, describe(row)]), picked.id),
-    samplesChart(picked, replicates.get(picked.id), measureOf(data.head.environment)));
+    samplesChart(picked, replicates.get(picked.id), measureOf(environmentOf(picked))));
 }

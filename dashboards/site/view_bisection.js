@@ -7,6 +7,7 @@ function stepsForest(title, steps) {
   return forest(title, [
     ['Commit', (step) => [code(shortCommit(step.commit_b)), ' ', step.subject], 'cell'],
     ['Against', (step) => code(shortCommit(step.commit_a)), 'tight'],
+    ['Cell', (step) => step.cell, 'cell'],
     ['Measured', speedup],
     ['Result', (step) => badge(stepStatus(step))],
     ['Bits', (step) => exactness(step.bit_exact), 'tight'],

@@ -24,7 +24,6 @@ function changedKernels(cell) {
 
 function verdictsSection(cells, data) {
   const sampled = new Set(data.replicates.map((row) => row.comparison_id));
-  const measure = measureOf(data.head.environment);
   const side = (name, environment) => [code(name), environment?.commit && [' at ',
     code(commitOf({ git_commit: environment.commit, dirty: environment.dirty === 'true' }))]];
   const [first] = cells;
@@ -37,8 +36,8 @@ function verdictsSection(cells, data) {
       ['Verdict', (row) => distinct([row.verdict, row.fault]).map((status) => [badge(status), ' '])],
       ['Bits', (row) => exactness(row.bit_exact), 'tight'],
       ['Tokens', (row) => exactness(row.same_tokens), 'tight'],
-      ['A', (row) => measure.format(measure.of(row.seconds_a)), 'number'],
-      ['B', (row) => measure.format(measure.of(row.seconds_b)), 'number'],
+      ['A', (row) => measureOf(row.environment_a).text(row.seconds_a), 'number'],
+      ['B', (row) => measureOf(row.environment_b).text(row.seconds_b), 'number'],
       ['Replicates', (row) => row.replicates, 'number'],
     ], cells, (row) => ({ ...row.speedup, status: row.verdict })),
     distinct(cells.flatMap((row) => row.notes.map(({ text }) => text))).map((text) => h('div.note', log(text))));
@@ -46,10 +45,11 @@ function verdictsSection(cells, data) {
 
 function comparisonView(run, data) {
   const { report } = data;
-  const all = report.cells.map((row) => ({ ...row, label: cellOf(row.cell, row.environment_a?.device) }));
+  const all = report.cells.map((row) => ({ ...row, label: cellOf(row.cell, row.environment_a?.device, row.environment_a) }));
   const cells = all.filter((row) => passes(row.label));
   const changed = cells.filter((row) => row.sites.length);
   const worst = all.find((row) => row.speedup?.estimate === report.speedup?.estimate);
+  const cellWith = ({ id }) => all.find((row) => row.comparison === id);
   const ofWorst = all.length > 1 && 'of the worst cell';
   return [
     tiles(
@@ -60,14 +60,14 @@ function comparisonView(run, data) {
     cells.length < all.length && note(`The filters hide ${count(all.length - cells.length, 'cell')}.`),
     cells.length > 0 && [
       verdictsSection(cells, data),
-      section('kernels', 'Kernels that changed', changed.length
+      (changed.length > 0 || !cells[0].label.isCommand) && section('kernels', 'Kernels that changed', changed.length
         ? [note('From profiles, which explain a verdict and never decide it.'), changed.map(changedKernels)]
         : note('No change was recorded in any site’s variant, code, time, registers or occupancy.')),
     ],
     report.not_run.length > 0 && section('not-run', 'Not run', table([
-      ['Cell', (row) => cellTitle(cellOf(row.cell)), 'cell'],
+      ['Cell', (row) => cellTitle(cellOf(row.cell, null, all[0]?.environment_a)), 'cell'],
       ['Why', (row) => log(row.why), 'prose'],
     ], report.not_run)),
-    samplesSection(data, worst?.comparison, ({ id }) => cellTitle(all.find((row) => row.comparison === id).label)),
+    samplesSection(data, worst?.comparison, (row) => cellTitle(cellWith(row).label), '', (row) => cellWith(row).environment_a),
   ];
 }

@@ -48,9 +48,10 @@ const ENTRY_COLUMNS = [
 function cellEntries(cell, entries, isOpen) {
   const [{ batch, context, evidence }] = entries;
   const range = (name, { first, last }) => `${name} ${first === last ? first : `${first}–${last}`}`;
+  const served = Object.entries({ batch, context }).filter(([name]) => !cell.isCommand || cell.takes.includes(name));
   return h('details.entries', { open: isOpen ? '' : null },
     h('summary', h('strong', cellTitle(cell)), ' ', muted(joined([
-      cell.device, `serves ${range('batch', batch)}, ${range('context', context)}`,
+      cell.device, served.length > 0 && `serves ${served.map(([name, axis]) => range(name, axis)).join(', ')}`,
       evidence.speedup ? h('span', speedup(evidence), ` over ${evidence.baseline}`) : 'not measured as assembled',
       evidence.checked === false && badge('unchecked'), evidence.dirty && badge('dirty'),
     ]))),

@@ -62,8 +62,8 @@ function pairedFigure(tunes, changes) {
 
 // For a command, or a worker that counts no tokens.
 function unpairedCostFigure(tunes, changes) {
-  const measure = measureOf(tunes.at(-1));
-  const title = `Unpaired: ${measure.title.toLowerCase()}`;
+  const measure = measureOf(tunes.at(-1).command);
+  const title = `Unpaired: ${tunes[0].cell.weighted ? 'the figures’ weighted cost; lower is better' : measure.title.replace(/^T(?=he |ime )/, 't')}`;
   const pointOf = ({ seconds, run }) => {
     const y = measure.of(seconds);
     return { y, tone: 'plain', tip: measure.format(y), href: address(`run/${run.id}`) };
@@ -119,6 +119,7 @@ function historyView() {
       ['Cell', (cell) => link('history', filtersOf(cell), cellLabel(cell)), 'cell'],
       ['Tunes', ({ tunes }) => tunes.length, 'number'],
       ['Tokens/s', ({ tunes }) => number(tunes.at(-1).tokens_per_second, 1), 'number'],
+      ['Figure', ({ tunes }) => figureOf(tunes.at(-1)), 'number'],
       ['Newest tune', ({ tunes }) => [runLink(tunes.at(-1).run.id), ' ', muted(day(tunes.at(-1).run.started))], 'tight'],
     ], rest)),
   ];

@@ -88,9 +88,13 @@ function benchmarksView(run, { report: { benchmarks } }) {
   ], benchmarks));
 }
 
-function importView(run, { imports: [source], figures }) {
+function importView(run, { imports: [source], figures, head }) {
   if (!source) return null;
   const pairs = (text) => Object.entries(JSON.parse(text) ?? {}).map(([name, value]) => `${name} ${JSON.stringify(value)}`);
+  const time = measureOf({ ...head.environment, figure_from: source.format });
+  // The time of a figure that its harness states as a rate is only abba's way to hold it.
+  const rateOf = ({ metrics }) => source.format !== 'google-benchmark' && ['tokens', 'requests']
+    .map((work) => JSON.parse(metrics)[work] && inUnit(JSON.parse(metrics)[`${work}_per_second`], `${work}/s`)).find(Boolean);
   return section('figures', 'Unpaired figures',
     note('Another tool measured these, one after another, so they have no speedup, interval or verdict. From ',
       code(source.file), ` (${source.format})`,
@@ -98,7 +102,7 @@ function importView(run, { imports: [source], figures }) {
     table([
       ['Name', (row) => row.name, 'prose'],
       ['Parameters', (row) => pairs(row.parameters).join(', '), 'prose'],
-      ['Time', (row) => duration(row.seconds), 'number'],
+      ['Figure', (row) => rateOf(row) || time.text(row.seconds), 'number'],
       ['Metrics', (row) => pairs(row.metrics).join(', '), 'prose'],
       ['Failure', (row) => log(row.failure), 'prose'],
     ], figures));

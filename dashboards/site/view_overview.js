@@ -4,8 +4,8 @@
 const TREND_TUNES = 30;
 
 function trend(cell) {
-  const points = cell.tunes.slice(-TREND_TUNES).filter((tune) => tune.tokens_per_second != null)
-    .map((tune, x) => ({ x, y: tune.tokens_per_second }));
+  const speedOf = (tune) => tune.tokens_per_second ?? measureOf(tune.command).of(tune.seconds);
+  const points = nodes(cell.tunes.slice(-TREND_TUNES).map(speedOf)).map((y, x) => ({ x, y }));
   if (points.length < 2) return null;
   // A span of at least 4%, so that noise looks flat.
   const y = { display: false, ...spanning(points, 'y', 0.98 * points.at(-1).y, 1.02 * points.at(-1).y) };
@@ -24,10 +24,18 @@ function pairedColumn(title, against, nightCellOf) {
   }, 'tight'];
 }
 
+function gainOf(tune) {
+  if (!tune?.has_choices) return null;
+  const isBaseline = tune.run.low === 1 && tune.run.high === 1;
+  return isBaseline ? muted(`none over ${tune.baseline}`) : [speedup(tune.run), h('div.muted', `over ${tune.baseline}`)];
+}
+
 // For rows that may have a tune, and may have been part of a night.
 function standingColumns(tuneOf, nightCellOf) {
   return [
-    ['Tokens/s', (row) => tuneOf(row) && h('strong', number(tuneOf(row).tokens_per_second, 1) ?? '–'), 'number'],
+    ['Tokens/s', (row) => strong(number(tuneOf(row)?.tokens_per_second, 1)), 'number'],
+    ['Figure', (row) => strong(figureOf(tuneOf(row))), 'number'],
+    ['Gain from tuning', (row) => gainOf(tuneOf(row)), 'tight'],
     ['Of roofline', (row) => meter(tuneOf(row)?.roofline_fraction)],
     pairedColumn('Against last night', 'last-night', nightCellOf),
     pairedColumn('Against the reference', 'reference', nightCellOf),
@@ -36,11 +44,9 @@ function standingColumns(tuneOf, nightCellOf) {
 
 function cellsTable(cells) {
   const tunes = cells.map((cell) => cell.tunes.at(-1));
-  const isPaired = tunes.some((tune) => tune.nightCell?.pairs.reference?.run_id);
   return table([
     ['Cell', ({ cell }) => link('history', filtersOf(cell), cellTitle(cell)), 'cell'],
     ...standingColumns((tune) => tune, (tune) => tune.nightCell),
-    ['Gain from tuning', (tune) => !isPaired && [speedup(tune.run), ' ', muted(`over ${tune.baseline}`)]],
     ['Trend, unpaired', (tune) => trend(tune.cell)],
     ['Newest tune', ({ run }) => [runLink(run.id), ' ', muted(day(run.started))], 'tight'],
   ], tunes);

@@ -33,6 +33,7 @@ function runsView() {
       ['Verdict', (run) => distinct(nodes([run.verdict, run.outcome?.kind, run.gates.map(({ fault }) => fault)])).map(badge)],
       ['Speedup', speedup],
       ['Tokens/s', (run) => number(run.tune?.tokens_per_second, 1), 'number'],
+      ['Figure', (run) => figureOf(run.tune), 'number'],
     ], shown)),
   ];
 }

@@ -80,7 +80,7 @@ function siteForest(site, sampled, occupancyTitle) {
       ['Against', (trial) => hasMoved && muted(trial.against), 'against'],
       ['Bits', (trial) => exactness(trial.bit_exact) ?? ' ', 'short'],
       [occupancyTitle, (trial) => percent(trial.occupancy), 'number.short'],
-      ['Status', (trial) => badge(trial.status), 'status'],
+      ['Status', (trial) => badge(trial.status === 'changes-bits' && trial.bit_exact ? 'other-class' : trial.status), 'status'],
       ['Why', (trial) => log(trial.reason) ?? ' ', 'prose'],
     ], site.trials, markOf));
 }
@@ -92,16 +92,25 @@ function tuneTiles(run, tuning, sites, arithmetic) {
   const bits = tuning.bit_exact == null ? 'unchecked' : tuning.bit_exact ? 'the same' : 'differ';
   return [
     tiles(
-      [`Speedup over ${tuning.baseline}`, times(run.speedup), run.low == null ? 'no interval'
-        : run.low < run.high ? `${number(run.low, 3)}–${number(run.high, 3)} at 99%` : 'it is the same plan'],
+      [`Speedup over ${tuning.baseline}`, times(run.speedup), rangeOf(run.low, run.high) || 'it is the same plan'],
       ['Tokens/s', number(speed.tokens_per_second, 1)],
+      ['Figure', figureOf(run.tune)],
       boundTile(speed),
       ['Bits', bits, `against ${tuning.baseline}; --bits ${tuning.bits_policy}`],
-      ['Sites off their default', `${changed} of ${sites.length}`]),
+      ['Sites off their default', sites.length > 1 && `${changed} of ${sites.length}`]),
     tuning.restored && h('div.banner', 'The search’s plan was given up: ', log(tuning.restored)),
     tuning.ending !== 'converged' &&
-      h('div.banner', `The search stopped early (${tuning.ending}), with ${count(tuning.untried, 'variant')} untried.`),
+      h('div.banner', `The search stopped early (${tuning.ending})${tuning.untried ? `, with ${count(tuning.untried, 'variant')} untried` : ''}.`),
   ];
+}
+
+function figuresSection({ figures, command, head }) {
+  const text = (value, unit) => (unit === 'time' ? measureOf({ ...head.environment, better: null }).text(value) : inUnit(value, unit));
+  return figures?.length > 0 && section('figures', 'The figures, as means', table([
+    ['Figure', (row) => row.name],
+    ['Baseline', (row) => text(row.baseline, row.unit), 'number'],
+    ['Chosen', (row) => text(row.chosen, row.unit), 'number'],
+  ], figures), command && note('The chosen command is ', code(command)));
 }
 
 function finalsSection(data) {
@@ -157,8 +166,9 @@ async function tuneView(run, data) {
   const tried = sites.filter((site) => site.trials.length)
     .sort((a, b) => isChanged(b) - isChanged(a) || worstGain(a) - worstGain(b));
   const parts = nodes([
+    figuresSection(data),
     tuneStep(data),
-    await tuneProxies(run, tried, achieved ? 'Achieved occupancy' : 'Theoretical occupancy'),
+    (data.kernels.length > 0 || !run.cells[0]?.isCommand) && await tuneProxies(run, tried, achieved ? 'Achieved occupancy' : 'Theoretical occupancy'),
     tried.length > 0 && section('sites', 'Variants by site',
       note('Speedups of the whole run, with 99% intervals. A plot restates them against the chosen variant. ',
         'Sites that left their default come first, then those where a wrong choice costs most.'),

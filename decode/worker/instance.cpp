@@ -48,7 +48,7 @@ class LogitsFile {
   explicit LogitsFile(std::string path) : path_(std::move(path)) {
     if (path_.empty()) return;
     file_.open(path_, std::ios::binary);
-    check();
+    if (!file_) throw std::invalid_argument(why_not());
   }
 
   void append(const std::vector<float>& logits) {
@@ -56,12 +56,13 @@ class LogitsFile {
     file_.write(reinterpret_cast<const char*>(logits.data()),
                 static_cast<std::streamsize>(std::span(logits).size_bytes()));
     file_.flush();
-    check();
+    if (!file_) throw std::runtime_error(why_not());  // A full disk is no bad input.
   }
 
  private:
-  void check() const {
-    if (!file_) refuse("cannot write logits to " + path_ + ":", std::strerror(errno));
+  std::string why_not() const {
+    const std::string cause = std::strerror(errno);
+    return "cannot write logits to " + path_ + ": " + cause;
   }
 
   std::string path_;

@@ -183,6 +183,7 @@ FigureSet llama_bench_figures(std::string_view output) {
 FigureSet google_benchmark_figures(std::string_view output) {
   const JsonOutput json = read_json_output(output);
   json.refuse_invalid_with("\"benchmarks\"");
+  std::set<std::string> units;
   FigureSet set{.notices = json.notices, .breaks_off = json.broken_off.has_value()};
   for (const Json& document : json.documents) {
     const Json &context = field(document, "context"), &rows = field(document, "benchmarks");
@@ -191,10 +192,13 @@ FigureSet google_benchmark_figures(std::string_view output) {
     for (const char* key : {"device", "host_name", "library_build_type"}) {
       if (context.contains(key)) set.environment[key] = spelled(context[key]);
     }
+    for (const Json& row : rows) units.insert(text_or_empty(field(row, "time_unit")));
     std::ranges::move(google_figures_in(rows, text_or_empty(field(context, "date"))),
                       std::back_inserter(set.figures));
   }
   if (set.figures.empty()) json.refuse("no benchmark in Google Benchmark's JSON");
+  units.erase("");
+  if (units.size() == 1) set.environment["time_unit"] = *units.begin();
   for (Figure& figure : set.figures) {
     if (!figure.samples.empty()) figure.seconds = median_of(figure.samples);
     if (!figure.seconds && figure.failure.empty()) figure.failure = "its time is not above 0";

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "results/exchange/benchmark_output.hpp"
-#include "results/reports/json.hpp"
 
 namespace abba::results {
 namespace {
@@ -29,7 +28,9 @@ ExportedFigure with_samples(Database& database, const PairedFigure& paired) {
     for (const auto& [name, value] : sample.metrics) metrics[name].push_back(value);
   }
   for (const auto& [name, values] : metrics) figure.metrics[name] = median_of(values);
-  if (seconds.empty() || !paired.is_time) return figure;
+  if (seconds.empty()) return figure;
+  if (!paired.is_weighted) figure.figure = stated_figure(median_of(seconds), paired.environment);
+  if (!paired.is_time) return figure;
   figure.seconds = median_of(seconds);
   figure.samples = seconds;
   return figure;
@@ -82,22 +83,25 @@ Figures figures_in(Database& database, const RunRow& run) {
     case RunKind::kCompare:
     case RunKind::kCalibrate: return sides_of(database, run.run);
     case RunKind::kBench: return benchmarks_of(database, run.run);
-    default: return imported_figures(database, run.run);
+    default: return {};
   }
 }
 
 }  // namespace
 
 ExportedRun exported_run(Database& database, std::optional<int64_t> run) {
-  ExportedRun exported{read_run(database, run)};
-  exported.figures = figures_in(database, exported.report);
+  ExportedRun exported{read_run(database, run, ImportedFigures::kLeftOut)};
+  if (exported.report.known_kind() == RunKind::kImport) {
+    exported.for_each_figure = [&database, id = exported.report.run](const FigureVisitor& visit) {
+      for_each_imported_figure(database, id, visit);
+    };
+  } else {
+    exported.for_each_figure =
+        [figures = figures_in(database, exported.report)](const FigureVisitor& visit) {
+          for (const ExportedFigure& figure : figures) visit(figure);
+        };
+  }
   return exported;
-}
-
-Json json_of(const ExportedRun& run) {
-  Json json = json_of(run.report);
-  json["figures"] = json_of(run.figures);
-  return json;
 }
 
 }  // namespace abba::results

@@ -16,12 +16,6 @@ namespace {
 using Ordered = nlohmann::ordered_json;
 using Words = std::vector<std::string>;
 
-void require_figures(const ExportedRun& run) {
-  if (!run.figures.empty()) return;
-  throw std::invalid_argument(fmt::format("run {}, a {}, has no timed figures; use --format json",
-                                          run.report.run, run.report.kind));
-}
-
 // Keeps the order in which they first appear.
 class Keys {
  public:
@@ -35,24 +29,30 @@ class Keys {
   Words in_order_;
 };
 
-// A search's own order comes first, since its configurations are named in it.
-Words parameters_in(const ExportedRun& run) {
-  Keys keys;
-  if (const auto* import = std::get_if<ImportReport>(&run.report.details)) {
-    for (const std::string& key : import->parameters) keys.add(key);
-  }
-  for (const ExportedFigure& figure : run.figures) {
-    for (const auto& item : figure.parameters.items()) keys.add(item.key());
-  }
-  return keys.in_order();
-}
+// What a file must say before its first figure.
+struct Outline {
+  size_t count = 0;
+  ExportedFigure first;
+  Keys parameters, metrics;
+  bool has_bare_number = false, is_of_command = false;
+};
 
-Words metrics_in(const ExportedRun& run) {
-  Keys keys;
-  for (const ExportedFigure& figure : run.figures) {
-    for (const auto& [name, value] : figure.metrics) keys.add(name);
+Outline outline_of(const ExportedRun& run) {
+  Outline outline;
+  // A search's own order comes first, since its configurations are named in it.
+  if (const auto* import = std::get_if<ImportReport>(&run.report.details)) {
+    for (const std::string& key : import->parameters) outline.parameters.add(key);
   }
-  return keys.in_order();
+  run.for_each_figure([&](const ExportedFigure& figure) {
+    if (outline.count++ == 0) outline.first = figure;
+    for (const auto& item : figure.parameters.items()) outline.parameters.add(item.key());
+    for (const auto& [name, value] : figure.metrics) outline.metrics.add(name);
+    outline.has_bare_number |= !figure.seconds && figure.metrics.contains("figure");
+    outline.is_of_command |= figure.figure.has_value();
+  });
+  if (outline.count > 0) return outline;
+  throw std::invalid_argument(fmt::format("run {}, a {}, has no timed figures; use --format json",
+                                          run.report.run, run.report.kind));
 }
 
 // The number that a reader turns back into these very seconds, where there is one.
@@ -129,9 +129,30 @@ std::string csv_cell(const Json& value) {
 
 }  // namespace
 
-std::string as_t4(const ExportedRun& run) {
-  require_figures(run);
-  const ExportedFigure& first = run.figures.front();
+size_t write_json(const ExportedRun& run, const TextSink& write) {
+  Json json = json_of(run.report);
+  json["figures"] = Json::array();
+  const std::string whole = to_text(json, 2);
+  // No text has a bare line feed, so only the key itself matches.
+  constexpr std::string_view kOpening = "\n  \"figures\": [";
+  const size_t list = whole.find(kOpening) + kOpening.size();
+  write(whole.substr(0, list));
+  size_t count = 0;
+  run.for_each_figure([&](const ExportedFigure& figure) {
+    std::string indented = count++ == 0 ? "" : ",";
+    for (const char letter : '\n' + to_text(json_of(figure), 2)) {
+      indented += letter;
+      if (letter == '\n') indented += "    ";
+    }
+    write(indented);
+  });
+  write((count == 0 ? "" : "\n  ") + whole.substr(list) + '\n');
+  return count;
+}
+
+size_t write_t4(const ExportedRun& run, const TextSink& write) {
+  const Outline outline = outline_of(run);
+  const ExportedFigure& first = outline.first;
   sdk::Environment environment = run.report.subject.environment.value_or(sdk::Environment());
   Ordered metadata = {{"timeunit", "milliseconds"}, {"paired", first.paired}};
   for (const auto& [key, value] : {std::pair("kernel_name", first.model),
@@ -142,34 +163,33 @@ std::string as_t4(const ExportedRun& run) {
   // A benchmark is known by its name, and not by its settings.
   const auto* import = std::get_if<ImportReport>(&run.report.details);
   const bool named = import != nullptr && import->parameters.empty();
-  const Words parameters = named ? Words() : parameters_in(run);
-  const bool bare = std::ranges::any_of(run.figures, [](const ExportedFigure& figure) {
-    return !figure.seconds && figure.metrics.contains("figure");
-  });
-  const std::string usual = bare ? "figure" : "time";
+  const Words parameters = named ? Words() : outline.parameters.in_order();
+  const std::string usual = outline.has_bare_number ? "figure" : "time";
   const std::string objective =
       import != nullptr && !import->objective.empty() ? import->objective : usual;
-  std::string text =
-      fmt::format(R"({{"schema_version":"1.0.0","metadata":{},"results":[)", dump(metadata));
-  for (const char* gap = "\n"; const ExportedFigure& figure : run.figures) {
+  write(fmt::format(R"({{"schema_version":"1.0.0","metadata":{},"results":[)", dump(metadata)));
+  const char* gap = "\n";
+  run.for_each_figure([&](const ExportedFigure& figure) {
     // T4 has no word for a variant that was neither measured nor found unfit.
-    if (!figure.seconds && figure.metrics.empty() && figure.failure.empty()) continue;
-    text += std::exchange(gap, ",\n") + dump(t4_row(figure, parameters, objective));
-  }
-  return text + "\n]}\n";
+    if (!figure.seconds && figure.metrics.empty() && figure.failure.empty()) return;
+    write(std::exchange(gap, ",\n") + dump(t4_row(figure, parameters, objective)));
+  });
+  write("\n]}\n");
+  return outline.count;
 }
 
-std::string as_csv(const ExportedRun& run) {
-  require_figures(run);
+size_t write_csv(const ExportedRun& run, const TextSink& write) {
+  const Outline outline = outline_of(run);
   const Words plain = {"paired", "model",   "device",  "name",     "seconds",
                        "status", "failure", "against", "bit_exact"};
-  const Words parameters = parameters_in(run), metrics = metrics_in(run);
+  const Words &parameters = outline.parameters.in_order(), &metrics = outline.metrics.in_order();
   std::string text = fmt::format("run,{},speedup,low,high,samples", fmt::join(plain, ","));
   for (const std::string& key : parameters) text += ',' + csv_text("parameter." + key);
   for (const std::string& key : metrics) text += ',' + csv_text("metric." + key);
-  for (const ExportedFigure& exported : run.figures) {
+  write(text + (outline.is_of_command ? ",figure,unit,better\r\n" : "\r\n"));
+  run.for_each_figure([&](const ExportedFigure& exported) {
     const Json figure = json_of(exported);  // A value is spelled as it is in JSON.
-    text += fmt::format("\r\n{}", run.report.run);
+    text = std::to_string(run.report.run);
     const auto add = [&](const Json& object, const Words& keys) {
       for (const std::string& key : keys) {
         text += ',' + (object.contains(key) ? csv_cell(object[key]) : "");
@@ -180,8 +200,10 @@ std::string as_csv(const ExportedRun& run) {
     text += exported.samples.empty() ? "," : fmt::format(",{}", exported.samples.size());
     add(figure["parameters"], parameters);
     add(figure["metrics"], metrics);
-  }
-  return text + "\r\n";
+    if (outline.is_of_command) add(figure["figure"], {"value", "unit", "better"});
+    write(text + "\r\n");
+  });
+  return outline.count;
 }
 
 std::string csv_text(std::string_view text) {

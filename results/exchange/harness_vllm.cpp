@@ -27,7 +27,8 @@ bool is_vllm_latency(const std::string& key) {
          (percentile || key.starts_with("mean_") || key.starts_with("median_"));
 }
 
-// A server that drops requests serves the rest sooner. Older releases have no key "failed".
+// A server that drops requests serves the rest sooner. Older releases, and the results of pooling
+// models, have no key "failed".
 double failed_requests(const Json& result) {
   if (result.contains("failed")) return positive(result["failed"]).value_or(0);
   if (!result.contains("completed")) return 0;
@@ -38,14 +39,15 @@ double failed_requests(const Json& result) {
 }  // namespace
 
 void add_vllm_figures(const Json& document, FigureSet& set) {
-  const bool is_result = document.contains("output_throughput") ||
-                         document.contains("avg_latency") ||
-                         document.contains("requests_per_second");
+  const bool is_result =
+      document.contains("output_throughput") || document.contains("request_throughput") ||
+      document.contains("avg_latency") || document.contains("requests_per_second");
   if (!is_result) return;
   if (document.contains("model_id")) set.model = text_or_empty(document["model_id"]);
   Json settings;
-  for (const char* key : {"num_prompts", "num_requests", "request_rate", "max_concurrency",
-                          "model_id", "total_input_tokens", "total_output_tokens"}) {
+  for (const char* key :
+       {"num_prompts", "num_requests", "request_rate", "max_concurrency", "model_id",
+        "total_input_tokens", "total_output_tokens", "total_num_tokens"}) {
     if (!field(document, key).is_null()) settings[key] = document[key];
   }
   const double failed = failed_requests(document);
@@ -62,6 +64,7 @@ void add_vllm_figures(const Json& document, FigureSet& set) {
       }
     } else if (is_vllm_latency(figure.name)) {
       figure.seconds = positive(item.value(), 1e-3);
+      set.environment["time_unit"] = "ms";
     } else if (figure.name == "avg_latency") {
       figure.seconds = positive(item.value());
       figure.samples = positives(field(document, "latencies"));

@@ -18,8 +18,8 @@ struct Harness {
   void (*add_figures)(const Json&, FigureSet&);
 };
 
-// vLLM's three benchmarks share no key.
-constexpr std::array<Harness, 7> kHarnesses{{
+// vLLM's three benchmarks share no key, and a pooling model has no output to count.
+constexpr std::array<Harness, 8> kHarnesses{{
     {Import::Format::kPytestBenchmark,
      {R"("machine_info")", R"("benchmarks")"},
      add_pytest_benchmark_figures},
@@ -29,6 +29,7 @@ constexpr std::array<Harness, 7> kHarnesses{{
      add_llama_batched_bench_figures},
     {Import::Format::kHyperfine, {R"("command")", R"("exit_codes")"}, add_hyperfine_figures},
     {Import::Format::kVllm, {R"("completed")", R"("output_throughput")"}, add_vllm_figures},
+    {Import::Format::kVllm, {R"("completed")", R"("request_throughput")"}, add_vllm_figures},
     {Import::Format::kVllm, {R"("latencies")", R"("avg_latency")"}, add_vllm_figures},
     {Import::Format::kVllm, {R"("num_requests")", R"("requests_per_second")"}, add_vllm_figures},
 }};

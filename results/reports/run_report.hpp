@@ -31,7 +31,8 @@ struct RunReport : RunRow {
 };
 
 // By default, the newest run. Throws std::invalid_argument if there is no such run.
-RunReport read_run(Database& database, std::optional<int64_t> run);
+RunReport read_run(Database& database, std::optional<int64_t> run,
+                   ImportedFigures figures = ImportedFigures::kRead);
 
 // As the commands print them with --json (docs/commands.md).
 Json json_of(const RunReport& report);

@@ -33,6 +33,17 @@ std::vector<TunedFigure> tuned_figures(Database& database, int64_t cell) {
                              {cell, std::string(kFigureMetric)});
 }
 
+std::optional<StatedFigure> figure_of_tune(Database& database, int64_t run) {
+  const Json found = database.query(R"sql(
+      SELECT m.seconds_b, c.environment FROM cells c JOIN tunings t ON t.cell_id = c.id
+      JOIN comparisons m ON m.id = t.comparison_id
+      WHERE c.run_id = ? AND json_type(c.extra, '$.weights') IS NULL)sql",
+                                    {run});
+  if (found.empty()) return std::nullopt;
+  return stated_figure(maybe<double>(found[0]["seconds_b"]),
+                       found[0]["environment"].get<sdk::Environment>());
+}
+
 std::optional<BestSoFar> best_so_far(Database& database, int64_t cell) {
   return select_first<BestSoFar>(database, R"sql(
       SELECT t.variant, m.title AS command, t.speedup, t.low, t.high

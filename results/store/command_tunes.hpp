@@ -3,15 +3,13 @@
 // What the tune of a command reads back: an earlier tune's trials, and its own results.
 
 #include "results/store/database.hpp"
-#include "results/store/records.hpp"
+#include "results/store/stated_figure.hpp"
 
 namespace abba::results {
 
 // Each sample of a command's tune has its figures as the harness states them, in metrics whose
 // names start with this.
 inline constexpr std::string_view kFigureMetric = "figure:";
-// The unit of a figure that abba knows to be a time. A bare number in "s" is only a number.
-inline constexpr const char* kTimeUnit = "time";
 
 struct EarlierTrial {
   int64_t run = 0;
@@ -44,6 +42,8 @@ struct BestSoFar {
 };
 
 std::vector<TunedFigure> tuned_figures(Database& database, int64_t cell);
+// The median of the plan that a tune chose. Nothing for a worker, or for weighted figures.
+std::optional<StatedFigure> figure_of_tune(Database& database, int64_t run);
 std::optional<BestSoFar> best_so_far(Database& database, int64_t cell);
 // Empty unless a command was tuned.
 std::string chosen_command(Database& database, int64_t cell);

@@ -52,7 +52,11 @@ Database::Database(std::string path, Access access) : path_(std::move(path)) {
   try {
     open(access);
   } catch (const std::runtime_error& error) {
-    throw std::invalid_argument(fmt::format("cannot use database '{}': {}", path_, error.what()));
+    const std::string why = fmt::format("cannot use database '{}': {}", path_, error.what());
+    const auto* own = dynamic_cast<const SQLite::Exception*>(&error);
+    const int code = own == nullptr ? SQLITE_OK : own->getErrorCode();
+    if (code == SQLITE_FULL || code == SQLITE_IOERR) throw std::runtime_error(why);
+    throw std::invalid_argument(why);
   }
 }
 

@@ -42,13 +42,14 @@ int64_t record_import(Database& database, const Import& import, const Json& sett
   return run;
 }
 
-ImportReport read_import_report(Database& database, int64_t cell) {
+ImportReport read_import_report(Database& database, int64_t cell, ImportedFigures figures) {
   auto report = select<ImportReport>(database,
                                      "SELECT file, format, interrupted, parameters, model, "
                                      "json_extract(environment, '$.objective') AS objective "
                                      "FROM imports JOIN cells ON id = cell_id WHERE cell_id = ?",
                                      {cell})
                     .at(0);
+  if (figures == ImportedFigures::kLeftOut) return report;
   report.figures = select<FigureRow>(
       database,
       "SELECT name, parameters, seconds, metrics, failure, measured FROM unpaired_figures "

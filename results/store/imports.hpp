@@ -69,6 +69,8 @@ struct ImportReport {
   ABBA_FIELDS(file, format, interrupted, parameters, model, objective, paired, figures)
 };
 
-ImportReport read_import_report(Database& database, int64_t cell);
+// There may be a million.
+enum class ImportedFigures { kRead, kLeftOut };
+ImportReport read_import_report(Database& database, int64_t cell, ImportedFigures figures);
 
 }  // namespace abba::results

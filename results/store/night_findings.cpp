@@ -47,6 +47,9 @@ bool from_comparisons(Database& database, int64_t night_cell) {
   for (const Json& row : database.query(R"sql(
       SELECT k.*, m.verdict, m.speedup, m.low, m.high, m.bit_exact, m.fault, m.message,
              json_extract(r.settings, '$.bits') AS policy,
+             (SELECT ' in ' || json_extract(c.extra, '$.figure')
+              FROM plans p JOIN cells c ON c.id = p.cell_id WHERE p.id = m.plan_b
+                AND (SELECT count(*) FROM comparisons WHERE run_id = r.id) > 1) AS in_figure,
              (SELECT bits FROM verifications WHERE plan_id = m.plan_a ORDER BY id DESC) AS was,
              (SELECT bits FROM verifications WHERE plan_id = m.plan_b ORDER BY id DESC) AS now
       FROM night_comparisons k JOIN comparisons m ON m.id = k.comparison_id
@@ -61,8 +64,9 @@ bool from_comparisons(Database& database, int64_t night_cell) {
     if (row["verdict"] == Json(Status::kSlower)) {
       findings.add(
           FindingKind::kRegression, true,
-          fmt::format("{:.2f}% [{:.2f}%, {:.2f}%] slower than {}", percent_slower(row["speedup"]),
-                      percent_slower(row["high"]), percent_slower(row["low"]), findings.side()));
+          fmt::format("{:.2f}% [{:.2f}%, {:.2f}%] slower than {}{}", percent_slower(row["speedup"]),
+                      percent_slower(row["high"]), percent_slower(row["low"]), findings.side(),
+                      text_or_empty(row["in_figure"])));
     }
     if (row["bit_exact"] == false) {
       findings.add_changed_bits(

@@ -214,7 +214,7 @@ std::string NightLog::link_comparison(const NightCell& cell, const PlannedCompar
         FROM comparisons m
         JOIN plans p ON p.id = m.plan_a JOIN cells a ON a.id = p.cell_id
         JOIN plans q ON q.id = m.plan_b JOIN cells b ON b.id = q.cell_id
-        WHERE m.run_id = ? AND m.purpose = 'compare' ORDER BY m.id DESC)sql",
+        WHERE m.id = (SELECT comparison_id FROM worst_comparisons WHERE run_id = ?))sql",
                      {attempts[0].run})
               .at(0);
   } else if (!planned.missing.empty()) {

@@ -77,7 +77,7 @@ enum class Purpose {
   kClassWinner,
   kCompare,
   kCalibration,
-  kSingleRuns  // Of one setting of a command, with no other side.
+  kSingleRuns  // Of one plan, or one setting of a command, with no other side.
 };
 NLOHMANN_JSON_SERIALIZE_ENUM(Purpose, {{Purpose::kTrial, "trial"},
                                        {Purpose::kBundle, "bundle"},

@@ -237,6 +237,27 @@ void RunLog::discard_replicates(int64_t comparison) {
   });
 }
 
+void RunLog::end_replicate_alone(int64_t id, const Replicate& replicate) {
+  database_.transaction([&] {
+    database_.update("replicates", id,
+                     {{"seconds_b", replicate.seconds_b},
+                      {"tokens_b", or_null(replicate.tokens_b)},
+                      {"bytes_b", or_null(replicate.bytes_b)},
+                      {"measuring_seconds", replicate.measuring_seconds}});
+    save_time();
+  });
+}
+
+void RunLog::set_seconds_alone(int64_t comparison, double seconds) {
+  database_.update("comparisons", comparison, {{"seconds_b", seconds}});
+}
+
+void RunLog::set_identical(int64_t comparison) {
+  Json result = {{"verdict", Status::kSame}, {"message", "it is the tuned plan"}};
+  put_speedup(result, Speedup());
+  database_.update("comparisons", comparison, result);
+}
+
 void RunLog::set_fault(int64_t comparison, const Objection& fault) {
   database_.update("comparisons", comparison, {{"fault", fault.status}, {"message", fault.why}});
 }

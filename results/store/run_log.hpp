@@ -43,6 +43,11 @@ class RunLog {
                      const ComparisonResult& so_far);
   // Those so far no longer count. Their samples stay.
   void discard_replicates(int64_t comparison);
+  // For a plan that runs as B, with no other side.
+  void end_replicate_alone(int64_t id, const Replicate& replicate);
+  void set_seconds_alone(int64_t comparison, double seconds);
+  // The result of a comparison that needs no runs, as its sides are one plan.
+  void set_identical(int64_t comparison);
   void set_fault(int64_t comparison, const Objection& fault);
   void clear_fault(int64_t comparison);
   sdk::Plan plan_b_of(int64_t comparison);

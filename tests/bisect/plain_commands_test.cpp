@@ -91,6 +91,49 @@ TEST_F(PlainCommands, ANightTunesASpaceWhoseTableThenShips) {
   EXPECT_NEAR(report["speedup"]["estimate"].get<double>(), 2, 0.01);
 }
 
+TEST_F(PlainCommands, ANightsFiguresShareTheirProcesses) {
+  project_ = {{"figure_from", R"(regex:(\w+) (\S+))"}, {"better", "lower"}};
+  project_["command"] = fmt::format("echo >>'{}/starts'; sed 's/$/.0123/' times", folder_.string());
+  for (int i = 0; i < 4; ++i) times_[fmt::format("more{}", i)] = 100;
+  commit("six figures");
+  const Json first = night(0)["cells"];
+  ASSERT_EQ(first.size(), 6);
+  EXPECT_EQ(first[0]["figure"]["value"], 1000.0123);
+  EXPECT_LE(read("starts").size(), 6);
+
+  write("starts", "");
+  times_["sum"] = 2200;
+  commit("slow");
+  const Json findings = night(1)["findings"];
+  ASSERT_EQ(findings.size(), 1);
+  EXPECT_EQ(findings[0]["cell"]["figure"], "sum");
+  EXPECT_LE(read("starts").size(), 6 + 4 + 4 * 8);
+}
+
+TEST_F(PlainCommands, ANightTunesWeightedFiguresTogetherAndWatchesEach) {
+  write("space.json", R"({"parameters": {"factor": [2, 1]}, "command": "sh bench {factor}",
+                          "bits_from": "json:/bits", "weights": {"copy": 1}})");
+  git({"add", "space.json"});
+  project_ = {{"build", "cp times built"}, {"space", "space.json"}};
+  commit("a space");
+  const Json cells = night(0)["cells"];
+  ASSERT_EQ(cells.size(), 1);
+  EXPECT_EQ(cells[0]["plan"]["command"], "factor=1");
+
+  ASSERT_EQ(abba("dispatch --output table.json").status, 0);
+  git({"add", "table.json"});
+  project_["table"] = "table.json";
+  commit("ship the table");
+  EXPECT_NEAR(run(0, std::string("compare HEAD~ HEAD") + kQuickly)["speedup"]["estimate"], 2, 0.01);
+
+  times_["sum"] = 2200;
+  commit("slow");
+  EXPECT_THAT(night(1)["findings"][0]["message"], HasSubstr("slower than last night in sum"));
+  times_.erase("sum");
+  commit("drop sum");
+  EXPECT_THAT(night(3)["cells"][0]["error"], HasSubstr("no figure 'sum'"));
+}
+
 TEST_F(PlainCommands, ANightThatFailsToBuildForgetsNoFigure) {
   night(0);
   const Json working = project_;

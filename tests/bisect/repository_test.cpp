@@ -31,7 +31,7 @@ TEST_F(Commits, TheCulpritIsNamedAndTheCheckoutLeftAlone) {
   const Json report = run(1, "bisect " + base_ + " --markdown receipt.md" + kQuickly);
   EXPECT_EQ(report["outcome"], "found");
   EXPECT_EQ(report["culprits"], Json::array({culprit}));
-  EXPECT_THAT(report["message"].get<std::string>(), HasSubstr("worst cell, sum"));
+  EXPECT_THAT(report["message"].get<std::string>(), testing::StartsWith("at sum, "));
   EXPECT_THAT(report["steps"][1]["error"].get<std::string>(), HasSubstr("failed to build"));
   EXPECT_EQ(report["steps"].back()["commit_a"], git({"rev-parse", culprit + "^"}));
   EXPECT_EQ(run(0, "show 1"), report);
@@ -40,6 +40,22 @@ TEST_F(Commits, TheCulpritIsNamedAndTheCheckoutLeftAlone) {
   EXPECT_EQ(git({"rev-parse", "HEAD"}), head);
   EXPECT_EQ(read("times"), "my edits");
   EXPECT_FALSE(std::filesystem::exists(folder_ / "cache/worktree-3"));
+}
+
+TEST_F(Commits, EveryFigureThatIsSlowerGetsItsCulprit) {
+  times_["scan"] = 500;
+  const std::string good = commit("a third figure");
+  times_["copy"] = 1100;
+  const std::string first = commit("slow the copy");
+  commit("between");
+  times_["sum"] = 2600;
+  times_["scan"] = 600;
+  const std::string second = commit("slow the others");
+  const Json report = run(1, "bisect " + good + kQuickly);
+  EXPECT_EQ(report["outcome"], "spread");
+  EXPECT_EQ(report["culprits"], Json::array({first, second}));
+  EXPECT_THAT(report["message"], testing::AllOf(HasSubstr("at sum and 1 more cell, "),
+                                                HasSubstr("; at copy, " + first.substr(0, 12))));
 }
 
 TEST_F(Commits, AResumedBisectionKeepsItsCommitsAndOptions) {

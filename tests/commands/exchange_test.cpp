@@ -18,11 +18,17 @@ class Exchange : public CommandTest {
   Json exported(const std::string& arguments = "") { return abba("export " + arguments).json(); }
 
   // In process, since a property needs many.
-  results::ExportedRun imported(const std::string& content) {
+  std::string converted(const std::string& content, decltype(&results::write_json) as) {
     write("file.json", content);
     results::Database database(":memory:", results::Database::Access::kWrite);
     record_import(database, results::read_import(folder_ / "file.json"), Json::object());
-    return results::exported_run(database, std::nullopt);
+    std::string text;
+    as(results::exported_run(database, std::nullopt),
+       [&](std::string_view piece) { text += piece; });
+    return text;
+  }
+  Json imported(const std::string& content) {
+    return Json::parse(converted(content, results::write_json));
   }
 };
 
@@ -34,11 +40,11 @@ RC_GTEST_FIXTURE_PROP(Exchange, T4ExportImportsToTheSameFigures, ()) {
     entry.milliseconds.resize(*rc::gen::inRange(0, 4));
     for (double& sample : entry.milliseconds) sample = *rc::gen::inRange(1, 1 << 30) / 7e3;
   }
-  const results::ExportedRun first =
-      imported((*rc::gen::element(false, true) ? as_cache(entries) : as_t4(entries)).dump());
-  RC_ASSERT(first.figures.size() == entries.size());
-  RC_ASSERT(json_of(imported(results::as_t4(first)))["figures"].dump() ==
-            json_of(first)["figures"].dump());
+  const std::string file =
+      (*rc::gen::element(false, true) ? as_cache(entries) : as_t4(entries)).dump();
+  const Json figures = imported(file)["figures"];
+  RC_ASSERT(figures.size() == entries.size());
+  RC_ASSERT(imported(converted(file, results::write_t4))["figures"].dump() == figures.dump());
 }
 
 TEST_F(Exchange, LlamaBenchIsImportedOnceAndMarkedUnpaired) {
@@ -62,7 +68,7 @@ TEST_F(Exchange, LlamaBenchIsImportedOnceAndMarkedUnpaired) {
 TEST_F(Exchange, GoogleBenchmarkIsImportedWithItsRepetitions) {
   tuner::execute({.arguments = {test_program("matvec-benchmark-1"), "--benchmark_repetitions=3",
                                 "--benchmark_out=" + (folder_ / "out.json").string()}});
-  const Json run = json_of(imported(read("out.json")));
+  const Json run = imported(read("out.json"));
   EXPECT_EQ(run["format"], "google-benchmark");
   ASSERT_EQ(run["figures"].size(), 2);
   EXPECT_EQ(run["figures"][0]["samples"].size(), 3);
@@ -134,7 +140,7 @@ TEST_F(Exchange, ATuneExportsEachVariantWithItsOwnSamples) {
   EXPECT_THAT(figures["tensor"]["failure"], HasSubstr("changes-bits"));
 
   ASSERT_EQ(abba("export --format t4 --output t4.json").status, 0);
-  EXPECT_EQ(imported(read("t4.json")).figures.size(), figures.size());
+  EXPECT_EQ(imported(read("t4.json"))["figures"].size(), figures.size());
 }
 
 TEST_F(Exchange, AFigureThatIsNoTimeGoesThroughT4) {
@@ -143,7 +149,7 @@ TEST_F(Exchange, AFigureThatIsNoTimeGoesThroughT4) {
   ASSERT_EQ(abba("tune --space space.json --bits ignore").status, 0);
   const Json t4 = exported("--format t4");
   for (const Json& row : t4["results"]) EXPECT_EQ(row["objectives"][0], "figure");
-  const Json figures = json_of(imported(t4.dump()))["figures"];
+  const Json figures = imported(t4.dump())["figures"];
   ASSERT_EQ(figures.size(), 2);
   EXPECT_EQ(figures[0]["failure"], nullptr);
   EXPECT_EQ(figures[0]["seconds"], nullptr);
@@ -152,11 +158,10 @@ TEST_F(Exchange, AFigureThatIsNoTimeGoesThroughT4) {
 }
 
 TEST_F(Exchange, T4LeavesOutWhatWasNeverMeasured) {
-  results::ExportedRun run =
-      imported(as_cache(std::vector<Entry>{{{{"a", 1}}, {2}}, {{{"a", 2}}, {3}}}).dump());
-  run.figures[0].seconds.reset();
-  run.figures[0].metrics.clear();
-  const Json rows = Json::parse(results::as_t4(run))["results"];
+  write("cache.json", as_cache(std::vector<Entry>{{{{"a", 1}}, {2}}, {{{"a", 2}}, {3}}}).dump());
+  ASSERT_EQ(abba("import cache.json").status, 0);
+  query("UPDATE unpaired_figures SET seconds = NULL, metrics = '{}' WHERE id = 1");
+  const Json rows = exported("--format t4")["results"];
   ASSERT_EQ(rows.size(), 1);
   EXPECT_EQ(rows[0]["configuration"]["a"], 2);
 }
@@ -164,7 +169,15 @@ TEST_F(Exchange, T4LeavesOutWhatWasNeverMeasured) {
 TEST_F(Exchange, LlamaBenchsRateIsExported) {
   const std::string prints = R"('echo {\"n_gen\": 8, \"avg_ts\": 32}')";
   ASSERT_EQ(abba(fmt::format("compare --command-a {0} --command-b {0}", prints)).status, 0);
-  EXPECT_EQ(exported()["figures"][1]["metrics"]["tokens_per_second"], 32);
+  const Json side = exported()["figures"][1];
+  EXPECT_EQ(side["metrics"]["tokens_per_second"], 32);
+  EXPECT_EQ(side["figure"], Json({{"value", 32}, {"unit", "tokens/s"}, {"better", "higher"}}));
+  EXPECT_EQ(side["parameters"]["context"], nullptr);
+  EXPECT_THAT(abba("export --format csv").out, HasSubstr(R"(,32.0,"tokens/s","higher")"));
+
+  const Json report = abba("show --json").json();
+  EXPECT_EQ(report["command_takes"], "neither");
+  EXPECT_EQ(report["cells"][0]["figure_b"], side["figure"]);
 }
 
 TEST_F(Exchange, AComparisonExportsBothSides) {
@@ -175,6 +188,22 @@ TEST_F(Exchange, AComparisonExportsBothSides) {
   EXPECT_EQ(figures[0]["speedup"], nullptr);
   EXPECT_EQ(figures[1]["status"], "faster");
   EXPECT_GT(figures[0]["seconds"], figures[1]["seconds"]);
+}
+
+TEST_F(Exchange, ALargeImportIsExportedInLittleMemory) {
+  std::vector<Entry> entries(4000, {{}, {1, 2}});
+  for (int number = 0; Entry & entry : entries) {
+    for (int i = 0; i < 40; ++i) entry.parameters[fmt::format("p{}", i)] = i == 0 ? number++ : 0;
+  }
+  write("cache.json", as_cache(entries).dump());
+  ASSERT_EQ(abba("import cache.json").status, 0);
+  for (const std::string format : {"json", "t4", "csv"}) {
+    // The figures alone would take twice this.
+    const Outcome outcome =
+        Abba(folder_, "export --json --output out --format " + format, "ulimit -d 8000;").finish();
+    ASSERT_EQ(outcome.status, 0) << outcome.err;
+    EXPECT_EQ(outcome.json()["figures"], entries.size());
+  }
 }
 
 }  // namespace

@@ -83,6 +83,8 @@ TEST(Harnesses, VllmGivesRatesAndLatenciesUnlessRequestsFailed) {
         replaced(fixture("vllm.json"), R"("completed": 20, "failed": 0)", counts);
     EXPECT_EQ(figures_in(text).figures.at(0).failure, "3 of its requests failed");
   }
+  const auto pooled = figures_in(R"({"num_prompts": 8, "completed": 8, "request_throughput": 4})");
+  EXPECT_EQ(pooled.figures.at(0).seconds, 0.25);
   EXPECT_EQ(figures_in(R"({"avg_latency": 2, "latencies": [1, 3]})").figures.at(0).seconds, 2);
   EXPECT_EQ(figures_in(R"({"num_requests": 8, "requests_per_second": 4})").figures.at(0).seconds,
             0.25);
@@ -135,9 +137,10 @@ TEST_F(HarnessCommands, FiguresHaveTheirOwnUnitsAndSidesAreLabelledByWhatDiffers
       abba("compare --command-a 'cat -u old.json' --command-b 'cat -u new.json' --min-replicates 4")
           .out;
   EXPECT_THAT(out, HasSubstr("B (-u new.json) against A (-u old.json)"));
-  for (const char* figure : {"320 tokens/s", "480 tokens/s", "2.5 requests/s", "6.250 ms"}) {
+  for (const char* figure : {"320 tokens/s", "480 tokens/s", "2.5 requests/s", "6.25 ms"}) {
     EXPECT_THAT(out, HasSubstr(figure));
   }
+  EXPECT_THAT(out, testing::Not(HasSubstr("profile")));
   EXPECT_THAT(abba("compare --command-a 'cat old.json' --command-b 'cat -u old.json' "
                    "--min-replicates 4 --figure mean_ttft_ms")
                   .out,

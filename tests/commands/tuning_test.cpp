@@ -8,6 +8,7 @@
 #include <random>
 
 #include "tests/lab/support.hpp"
+#include "tuner/jobs/command_figures.hpp"
 #include "tuner/workers/command_execution.hpp"
 #include "tuner/workers/command_worker.hpp"
 
@@ -98,6 +99,7 @@ TEST_F(CommandTuning, APlanIsNotRacedAgainstItself) {
   write_engine({{100, 10}});
   const Json report = tuned();
   EXPECT_EQ(report["tuned_figures"][0]["chosen"], 100);
+  EXPECT_EQ(report["figure"]["value"], 100);
   EXPECT_LE(starts(), 4);
 }
 
@@ -131,6 +133,50 @@ TEST_F(CommandTuning, WeightsAndLimitsChooseOneSettingForSeveralFigures) {
   expect_refusal(tune + "--limit tg=1%", "needs --figure or --weight");
   expect_refusal(tune + "--figure pp --limit tg", "FIGURE=PERCENT");
   expect_refusal("tune --weight pp", "--weight needs --space");
+}
+
+TEST_F(CommandTuning, ASpaceHasItsOwnWeightsAndLimitsUnlessOptionsReplaceThem) {
+  write_engine({{100, 100}, {400, 50}, {200, 99}, {50, 300}});
+  Json space = Json::parse(read("space.json"));
+  const auto set = [&](const Json& keys) {
+    space.update(keys);
+    write("space.json", space.dump());
+  };
+  set({{"weights", {{"pp", 1}}}, {"limits", {"tg=1%"}}});
+  EXPECT_EQ(tuned()["plan"]["command"], "n=2");
+  EXPECT_EQ(abba("dispatch --output table.json").status, 0);
+  EXPECT_EQ(abba("dispatch check table.json --space space.json").status, 0);
+  EXPECT_EQ(tuned("--limit tg=60%")["plan"]["command"], "n=1");
+  EXPECT_EQ(tuned("--weight tg")["plan"]["command"], "n=3");
+
+  const std::string tune = "tune --space space.json --bits ignore";
+  expect_refusal(tune + " --pin command=n=1", "'limits' exclude");
+  for (const auto& [keys, cause] : std::vector<std::pair<Json, std::string>>{
+           {{{"limits", "tg"}}, "line 1: limits"},
+           {{{"weights", nullptr}}, "needs 'weights'"},
+           {{{"weights", {{"pp", 0}}}, {"limits", nullptr}}, "above 0"},
+           {{{"weights", {{"pq", 1}}}}, "the nearest is 'pp'"}}) {
+    set(keys);
+    expect_refusal(tune, cause);
+  }
+}
+
+TEST_F(CommandTuning, AnUndecidedFigureReadsTheRunsThatWereMadeForTheOthers) {
+  write_engine({{100, 10}}, 0.2);
+  tuner::Host host;
+  host.now = [&] { return static_cast<double>(starts()); };
+  const auto shared = std::make_shared<tuner::SharedRuns>();
+  const auto side = [&](results::Side which) {
+    return tuner::command_workers(host, tuner::read_space(folder_ / "space.json"), {},
+                                  {.shared_runs = shared, .side = which});
+  };
+  tuner::CompareRequest request{.rules = {.budget = 90}};
+  const tuner::CommandWorkers a = side(results::Side::kA), b = side(results::Side::kB);
+  tuner::compare_commands(a, b, {}, *shared, request);
+  results::Database database(":memory:", results::Database::Access::kWrite);
+  const Json cells = json_of(tuner::compare(host, database, request).report)["cells"];
+  EXPECT_GE(cells[0]["replicates"], 10);
+  EXPECT_EQ(cells[0]["replicates"], cells[1]["replicates"]);
 }
 
 TEST_F(CommandTuning, AShortBudgetGivesTheBestSoFarAndALaterTuneConfirmsIt) {

@@ -5,6 +5,7 @@ import contextlib
 import functools
 import http.server
 import importlib.util
+import json
 import shutil
 import sqlite3
 import sys
@@ -104,6 +105,28 @@ class Dashboard(unittest.TestCase):
         self.row("#checks", culprit[:7], "culprit", "0.909×")
         self.page.open(f"{index}#/history")
         self.assertEqual(len(self.page.texts("canvas")), 2)
+        self.assertNotRegex(self.page.text(), "batch|context")
+
+    def test_a_commands_figures_have_their_own_units(self) -> None:
+        lab = Lab(BUILD, self.scratch / "units")
+        result = {"completed": 1, "request_throughput": 2.5, "mean_ttft_ms": 1500.5}
+        (lab.folder / "1.json").write_text(json.dumps(result))
+        (lab.folder / "space.json").write_text(
+            json.dumps({"parameters": {"n": [1]}, "command": "cat {n}.json"})
+        )
+        sides = ["--command-a", "cat 1.json", "--command-b", "cat ./1.json"]
+        lab.abba("compare", *sides, "--min-replicates", "4")
+        lab.abba("import", "1.json")
+        lab.abba("tune", "--space", "space.json", "--bits", "ignore")
+        lab.abba("tune", "--space", "space.json", "--bits", "ignore", "--weight", "mean_ttft_ms")
+        index = lab.report()
+        for path in self.crawl(index):
+            self.page.open(f"{index}#/{path}")
+            self.assertNotRegex(self.page.text(), r"batch 1|context 512|400\.0 ms", path)
+        for path in ["overview", "runs", "run/1", "run/2"]:
+            self.page.open(f"{index}#/{path}")
+            self.row("main", "request_throughput", "2.5 requests/s")
+            self.row("main", "mean_ttft_ms", "1500.5 ms")
 
     def test_the_overview_puts_what_needs_attention_first(self) -> None:
         self.page.open(self.index)
@@ -114,6 +137,8 @@ class Dashboard(unittest.TestCase):
         self.row("#attention", "regression", "small, batch 4", "last night", commits(2, 3))
         # 10 ms for a token and 4 MB, at 1 GB/s.
         self.row("section:last-of-type", "small, batch 1", "100.0", "40.0%", "slower", "0.900×")
+        self.row("section:last-of-type", "small, batch 1", "over default")
+        self.row("#attention", "regression", "B is slower", "batch 1", "batch 4")
         self.page.follow("run", "#attention")
         self.assertIn("Comparison", self.page.text("h1"))
 
@@ -241,7 +266,7 @@ class Dashboard(unittest.TestCase):
 
     def test_an_import_lists_its_figures(self) -> None:
         self.open_run("import")
-        self.row("#figures", MARKUP, "2.500 µs")
+        self.row("#figures", MARKUP, "2.5 us")
 
     def test_a_cell_whose_worker_never_started_has_its_name_and_log(self) -> None:
         self.page.open(self.index)

@@ -22,11 +22,11 @@ TEST_F(Commands, EveryHelpHasAnExample) {
 TEST_F(Commands, ATuneIsShownAgainAsItWasPrinted) {
   const Outcome tuned = abba("tune --worker " + worker(small_engine()));
   ASSERT_EQ(tuned.status, 0) << tuned.err;
-  for (const char* part : {"seeded random weights", "* pipelined", "changes-bits",
+  for (const char* part : {"seeded random weights", "pipelined", "gemv=tensor",
                            "256 against 1,024 threads", "plain", "tokens/s"}) {
     EXPECT_THAT(tuned.out, HasSubstr(part));
   }
-  EXPECT_THAT(tuned.err, HasSubstr("gemv: pipelined wins"));
+
   EXPECT_EQ(abba("show 1").out, tuned.out);
   const Json run = abba("runs --json").json()["runs"].at(0);
   EXPECT_EQ(run["kind"], "tune");

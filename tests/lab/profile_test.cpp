@@ -181,7 +181,7 @@ TEST(Profile, ATuneGivesEachSiteOfAChainItsOccupancyAndAPartOfItsTime) {
   Lab lab(misleading_engine());
   tuner::Host host = lab.world.host();
   std::string said;
-  host.say = [&](const std::string& line) { said += line + '\n'; };
+  host.detail = [&](const std::string& line) { said += line + '\n'; };
   const Json report = json_of(tuner::tune(host, lab.database, {.worker = scripted(lab, kChain)}));
   for (const Json& tried : report["trials"]) {
     EXPECT_DOUBLE_EQ(tried["achieved_occupancy"], 0.25) << tried;

@@ -304,5 +304,17 @@ TEST(Tune, ResumingMeasuresNothingTwice) {
   EXPECT_LT(lab.world.runs, whole.world.runs * 11 / 10);
 }
 
+TEST(Tune, NoPlanIsRacedAgainstItself) {
+  Lab kept(
+      {.sites = {{"gemv", {{"full", 8 * kMs}, {"chunked", 9 * kMs}}}}, .plans = {{"plain", {}}}});
+  const Json report = kept.tune();
+  EXPECT_EQ(kept.count("comparisons WHERE plan_a = plan_b AND replicates > 0"), 0);
+  EXPECT_EQ(kept.count("raw_samples WHERE purpose = 'single-runs' AND arm = 'b'"), 32);
+  EXPECT_EQ(report["named_plans"][0]["speedup"]["estimate"], 1);
+  EXPECT_NEAR(report["tokens_per_second"], 125, 0.5);
+  EXPECT_LT(report["speed_range"]["slowest"], report["tokens_per_second"]);
+  EXPECT_GT(report["speed_range"]["fastest"], report["tokens_per_second"]);
+}
+
 }  // namespace
 }  // namespace abba::simulation

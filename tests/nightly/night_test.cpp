@@ -265,5 +265,17 @@ TEST_F(Night, CellsThatGetNoTimeFail) {
   EXPECT_EQ(query("SELECT * FROM runs").size(), 1U);
 }
 
+TEST_F(NightTest, UndecidedPassDoesNotAcceptTooFewReplicates) {
+  const std::string worker = simulator(engine());
+  write_night({{"worker", worker}});
+  night(0);
+  write_night({{"worker", worker},
+               {"reference", {{"worker", worker}}},
+               {"min_replicates", 100'000},
+               {"budget", "4s"}});
+  const Json findings = night(3, "--undecided pass")["findings"];
+  EXPECT_THAT(findings.at(0)["message"], HasSubstr("short of --min-replicates"));
+}
+
 }  // namespace
 }  // namespace abba::simulation

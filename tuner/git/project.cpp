@@ -20,6 +20,10 @@ Space command_space(const PlainCommand& plain,
                                   "in; {{{{{0:.100}}}}} keeps the braces",
                                   name));
   }
+  for (const char* axis : {"batch", "context"}) {
+    if (std::ranges::count(space.command.words[0].names(), axis) > 0)
+      space.takes.emplace_back(axis);
+  }
   const auto read = [&](const char* key, const std::string& text, auto parse, auto& source) {
     try {
       if (!text.empty()) source = parse(text);

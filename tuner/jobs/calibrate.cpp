@@ -47,10 +47,13 @@ results::RunReport calibrate(Host& host, results::Database& database,
     const Deadline deadline =
         request.rules.budget ? Deadline{host, started + *request.rules.budget} : Deadline{host};
     const Arm arm{target, plan, request.plan};
+    const ProgressPart whole(host, 0, 1, request.rules.budget);
     std::vector<results::Replicate> replicates;
     for (int64_t done = 0; done < request.comparisons && (done == 0 || !deadline.passed());
          ++done) {
       Comparison comparison(arm, arm, {results::Purpose::kCalibration, request.rules.threshold});
+      const ProgressPart part = ProgressPart::nth(host, done, request.comparisons);
+      comparison.report_progress_as("a plan against itself");
       if (done == 0) comparison.decide(0, {host});  // Even past the budget: noise needs replicates.
       comparison.look_closely(deadline);
       comparison.decide(kMostReplicates, deadline);

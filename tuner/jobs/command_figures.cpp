@@ -104,6 +104,12 @@ void compare_commands(const CommandWorkers& a, const CommandWorkers& b,
   request.worker_a = a.source;
   request.worker_b = b.source;
   request.cells.clear();
+  request.profile = false;  // A command has no kernels to list.
+  request.kept_runs = [&shared_runs, own = a.cells.at(0).cell,
+                       of_others = request.kept_runs](const sdk::Cell& cell) {
+    if (cell.batch != own.batch || cell.context != own.context) return of_others(cell);
+    return shared_runs.pairs_kept(results::figure_of(cell).value_or(""));
+  };
   const auto note = [&](const std::string& text) {
     if (std::ranges::count(request.notes, text) == 0) request.notes.push_back(text);
   };

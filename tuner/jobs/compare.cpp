@@ -38,8 +38,10 @@ class Matrix {
   void run(results::RunLog& log, double started, const Deadline& deadline) {
     for (size_t i = 0; i < slots_.size(); ++i) {
       Slot& slot = slots_[i];
+      const ProgressPart part = ProgressPart::nth(host_, i, slots_.size());
       const Deadline share = share_of(deadline, i == 0 ? started : host_.now(), slots_.size() - i);
-      if (i > 0 && deadline.passed()) slot.failure = "the budget was spent";
+      const bool is_free = request_.kept_runs(slot.cell) > kRunsOfAReplicate;
+      if (i > 0 && deadline.passed() && !is_free) slot.failure = "the budget was spent";
       if (i > 0) start(slot);
       attempt(slot, [&] { slot.compared->open(log); });
       measure(log, slot, kMostReplicates, share);
@@ -101,7 +103,10 @@ class Matrix {
   }
 
   void close(results::RunLog& log, Slot& slot, const Deadline& deadline) {
-    attempt(slot, [&] { slot.compared->explain(deadline); });
+    attempt(slot, [&] {
+      slot.compared->read_kept_runs();
+      slot.compared->explain(deadline);
+    });
     if (const auto verdict = slot.compared ? slot.compared->verdict() : std::nullopt)
       verdicts_.push_back(*verdict);
     slot.compared.reset();
@@ -139,6 +144,7 @@ CompareOutcome compare(Host& host, results::Database& database, const CompareReq
   const std::optional<double> budget = request.rules.budget;
   results::RunLog log(database, results::RunKind::kCompare, request.settings);
   record_run(host, log, started, [&] {
+    const ProgressPart whole(host, 0, 1, budget);
     matrix.run(log, started, budget ? Deadline{host, started + *budget} : Deadline{host});
   });
   return {matrix.gate(), results::read_run(database, log.id())};

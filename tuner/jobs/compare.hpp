@@ -34,6 +34,8 @@ struct CompareRequest {
   std::function<std::optional<results::Objection>(const std::string& bits)> review_bits;
   // If set, replicates are taken until it accepts their log speedups, verdict or not.
   std::function<bool(std::span<const double>)> enough;
+  // How many runs of each side a cell can read for free, as they were made for another figure.
+  std::function<size_t(const sdk::Cell&)> kept_runs = [](const sdk::Cell&) { return size_t{0}; };
 };
 
 struct CompareOutcome : GateOutcome {

@@ -161,6 +161,7 @@ void ComparedCell::open(results::RunLog& log) {
                                    Comparison::Label{.purpose = results::Purpose::kCompare,
                                                      .threshold = request_.rules.threshold,
                                                      .sharing_the_error = sharing_the_error_});
+  comparison_->report_progress_as(results::cell_in_words(cell));
   verdict_ = {cell};
   concluding_on_failure([&] {
     if (request_.bits != BitsPolicy::kIgnore) compare_bits();
@@ -211,6 +212,19 @@ void ComparedCell::measure(int64_t most, const Deadline& deadline) {
     require_no_fault('B', comparison_->fault());
   });
   seconds_spent_ += deadline.host.now() - started;
+  conclude(objection({}));
+}
+
+void ComparedCell::read_kept_runs() {
+  const auto can_read = [&] {
+    return !request_.enough && comparison_->is_open() &&
+           request_.kept_runs(worker_a_.cell()) >= kRunsOfAReplicate;
+  };
+  if (!can_read()) return;
+  concluding_on_failure([&] {
+    while (can_read()) comparison_->extend();
+    require_no_fault('B', comparison_->fault());
+  });
   conclude(objection({}));
 }
 

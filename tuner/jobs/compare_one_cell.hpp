@@ -9,6 +9,9 @@ namespace abba::tuner {
 // Where a comparison without a budget gives up.
 inline constexpr int64_t kMostReplicates = 60;
 
+// Of each side of a command.
+inline constexpr size_t kRunsOfAReplicate = 4;
+
 // Both sides of a comparison, on one cell.
 class ComparedCell {
  public:
@@ -22,6 +25,8 @@ class ComparedCell {
   // Times B against A up to `most` replicates in all, and records why B does not pass so far. It
   // may be repeated.
   void measure(int64_t most, const Deadline& deadline);
+  // Adds the replicates that other figures have paid for, while they are of use.
+  void read_kept_runs();
   // Records the sites that changed, and the notes.
   void explain(const Deadline& deadline);
 

@@ -78,25 +78,16 @@ std::string what_sets_apart(const sdk::Cell& cell, const std::vector<sdk::Cell>&
   return words;
 }
 
-void compare_plain_commands(Host& host, const Engine& a, const Engine& b, CommandOptions options,
-                            const Words& figures, CompareRequest& request) {
+void compare_plain_commands(Host& host, const Engine& a, const Engine& b,
+                            const CommandOptions& options, const Words& figures,
+                            CompareRequest& request) {
   SourcesByCell of_a, of_b;
   std::vector<sdk::Cell> cells;
   const std::vector<sdk::Cell> asked =
       request.cells.empty() ? std::vector{request.cell} : request.cells;
   for (const sdk::Cell& cell : asked) {
-    options.shared_runs = std::make_shared<SharedRuns>();
-    options.units.clear();
-    options.side = results::Side::kA;
-    options.needs_its_default = false;
-    const CommandWorkers first = command_source(host, a, cell, options);
-    for (const CommandCell& one : first.cells) {
-      if (one.figure.seconds) options.units[one.name()] = one.figure.unit;
-    }
-    options.side = results::Side::kB;
-    options.needs_its_default = !first.default_failed;
-    const CommandWorkers second = command_source(host, b, cell, options);
-    compare_commands(first, second, figures, *options.shared_runs, request);
+    const auto [first, second, shared_runs] = start_commands(host, a, b, cell, options);
+    compare_commands(first, second, figures, *shared_runs, request);
     for (const sdk::Cell& of_figure : request.cells) {
       cells.push_back(of_figure);
       if (asked.size() > 1) cells.back().extra["at"] = what_sets_apart(cell, asked);
@@ -143,6 +134,18 @@ CommandWorkers command_source(Host& host, const Engine& engine, const sdk::Cell&
               fault.refusal());
 } catch (const std::invalid_argument& error) {
   throw std::invalid_argument(fmt::format("{}: {}", engine.name, error.what()));
+}
+
+CommandPair start_commands(Host& host, const Engine& a, const Engine& b, const sdk::Cell& cell,
+                           CommandOptions options) {
+  options.shared_runs = std::make_shared<SharedRuns>();
+  CommandWorkers first = command_source(host, a, cell, options);
+  for (const CommandCell& one : first.cells) {
+    if (one.figure.seconds) options.units[one.name()] = one.figure.unit;
+  }
+  options.side = results::Side::kB;
+  options.needs_its_default = !first.default_failed;
+  return {std::move(first), command_source(host, b, cell, options), options.shared_runs};
 }
 
 void compare_engines(Host& host, const Engine& a, const Engine& b, const CommandOptions& options,

@@ -14,6 +14,15 @@ WorkerSource worker_source(const Engine& engine, const CommandOptions& options);
 CommandWorkers command_source(Host& host, const Engine& engine, const sdk::Cell& cell,
                               CommandOptions options);
 
+// Two plain commands at one batch and context. The comparisons of their figures share their runs.
+struct CommandPair {
+  CommandWorkers a, b;
+  std::shared_ptr<SharedRuns> shared_runs;
+};
+// Runs each once.
+CommandPair start_commands(Host& host, const Engine& a, const Engine& b, const sdk::Cell& cell,
+                           CommandOptions options);
+
 // Makes them the sides of `request`. Each cell of plain commands becomes a cell for each of the
 // `figures`, or without any for all. Refusals are std::invalid_argument.
 void compare_engines(Host& host, const Engine& a, const Engine& b, const CommandOptions& options,

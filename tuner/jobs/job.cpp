@@ -16,6 +16,7 @@ void record_run(Host& host, results::RunLog& log, double started,
     return results::RunLog::Spent{host.now() - started, host.worker_seconds};
   });
   const auto finish = [&](RunState state, const std::string& error) {
+    host.progress("", 1);
     log.finish(state, error);
     host.worker_seconds = 0;
   };

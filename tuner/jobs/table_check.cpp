@@ -194,6 +194,7 @@ TableCheck check_table(Host& host, const WorkerSource& source, const Json& table
     try {
       const RestartableWorker worker(host, source, cell.cell);
       check.device = worker.description().environment.at("device");
+      cell.command_takes = results::command_takes(worker.description().environment);
       if (!model.empty()) only_model = worker.description().workload;
       if (is_ours()) findings.examine(tuned, worker.description());
     } catch (const Fault&) {

@@ -41,8 +41,9 @@ struct CheckedCell {
   std::vector<TableProblem> problems;
   std::vector<std::string> fallbacks;  // The worker's sites that the table has no entry for.
   std::optional<TableMeasurement> measured;
+  std::string command_takes;  // Known once it has been checked.
 
-  ABBA_FIELDS(device, model, cell, checked, problems, fallbacks, measured)
+  ABBA_FIELDS(device, model, cell, checked, problems, fallbacks, measured, command_takes)
 };
 
 struct TableCheck : GateOutcome {

@@ -45,7 +45,8 @@ class Tune {
 
     Search search(target_, checker_, board_, rules(shares), start, deadline(kSearchShareOfBudget));
     std::optional<CommandSearch> of_command;
-    if (target_.worker.command() != nullptr) {
+    // A command without parameters has no site, and is only timed.
+    if (target_.worker.command() != nullptr && !description_.sites.empty()) {
       of_command.emplace(target_, checker_, board_, rules(shares), request_.limits, start,
                          deadline(1));
       if (!request_.fresh) of_command->go_on_from_the_last_tune();
@@ -53,6 +54,7 @@ class Tune {
     results::Tuning tuning{.bits_policy = request_.bits, .baseline = plans_.baseline_name};
     std::exception_ptr fault;
     try {
+      const ProgressPart searching(host_, 0, of_command ? 1 : kDoneAfterSearch);
       tuning.ending = of_command ? of_command->run() : search.run();
     } catch (const Fault&) {
       tuning.ending = results::Ending::kFault;
@@ -223,7 +225,7 @@ class Tune {
 
   void profile_tried_variants(const Candidate& chosen, const FinalComparisons& finals) {
     if (finals.deadline.passed()) return;
-    host_.say("profiling the variants");
+    host_.progress("profiling the variants", kDoneAfterQuestions);
     std::map<std::string, std::vector<std::string>> variants;
     for (const sdk::Site& site : description_.sites) {
       if (chosen.inspection.idle_sites.contains(site.name)) continue;
@@ -309,6 +311,8 @@ results::RunReport tune(Host& host, results::Database& database, const TuneReque
     results::CellLog cell = resumed_cell
                                 ? results::CellLog(log, *resumed_cell)
                                 : results::CellLog(log, worker.name(), worker.cell(), description);
+    const ProgressPart whole(host, 0, 1, request.budget);
+    host.progress("checking the baseline", 0);
     Target target{worker, cell, request.patience, request.sampling};
     Tune(request, target, settle_baseline(request, worker, cell, baseline, start), started).run();
     worker.stop();
@@ -324,11 +328,13 @@ void tune_figures(Host& host, results::Database& database, TuneRequest request,
   std::vector<std::string> left;
   for (const sdk::Cell& cell : cells) left.push_back(results::figure_of(cell).value_or(""));
   for (const sdk::Cell& cell : cells) {
+    // The later figures mostly read what the first has run.
+    const bool is_first = &cell == cells.data();
+    const ProgressPart part(host, is_first ? 0 : kDoneAfterQuestions, 1);
     request.cell = cell;
     request.settings["figures_left"] = left;
     // The first figure starts the processes that the others read, so it gets no mere share.
-    if (budget && &cell != cells.data())
-      request.budget = std::max(0.0, *budget - (host.now() - started));
+    if (budget && !is_first) request.budget = std::max(0.0, *budget - (host.now() - started));
     on_tuned(tune(host, database, request));
     request.resume.reset();
     left.erase(left.begin());

@@ -151,7 +151,17 @@ void Comparison::decide(int64_t most, const Deadline& deadline) {
   const auto has_room = [&] {
     return std::ssize(replicates_) < most || is_short_of_min_replicates();
   };
-  while (is_open() && has_room() && !deadline.passed()) extend();
+  // Most verdicts come with the close look. One that does not may well take all that it can have.
+  const int64_t usual =
+      rules().min_replicates.value_or(runs_afresh() ? kEnoughRuns / 4 : kEnoughInstances);
+  while (is_open() && has_room() && !deadline.passed()) {
+    if (const int64_t count = std::ssize(replicates_); !doing_.empty()) {
+      deadline.host.progress(
+          fmt::format("{}, replicate {}", doing_, count + 1),
+          static_cast<double>(count) / static_cast<double>(count < usual ? usual : most));
+    }
+    extend();
+  }
 }
 
 void Comparison::estimate(const Deadline& deadline) {
@@ -220,6 +230,7 @@ std::vector<results::Note> Comparison::notes() const {
 
 std::string to_string(const Speedup& speedup) {
   if (!speedup.bounded()) return fmt::format("{:.4f}", speedup.estimate);
+  if (is_too_noisy(speedup)) return fmt::format("{:.4f} (too noisy)", speedup.estimate);
   return fmt::format("{:.4f} [{:.4f}, {:.4f}]", speedup.estimate, speedup.low, speedup.high);
 }
 

@@ -57,6 +57,8 @@ class Comparison {
   bool is_short_of_min_replicates() const;
   // Whether more replicates are needed for a verdict, and could give one.
   bool is_open() const;
+  // From now on, decide() tells the host how far it is.
+  void report_progress_as(std::string doing) { doing_ = std::move(doing); }
   // Extends until there is a verdict, or up to `most` replicates.
   void decide(int64_t most, const Deadline& deadline);
   // As decide() and then sharpen(), but gives up early on a verdict that the noise puts out of
@@ -131,10 +133,15 @@ class Comparison {
   double quickest_replicate_ = std::numeric_limits<double>::infinity();  // Seconds, with starts.
   Side current_side_ = Side::kA;  // Whose request is in flight.
   bool b_has_run_ = false;
-  std::string last_spoiler_;
+  std::string last_spoiler_, doing_;
 };
 
-// As in "1.012 [1.009, 1.015]".
+// Its interval holds both a gain and a loss, and its ends are more than a factor of 2 apart.
+inline bool is_too_noisy(const Speedup& speedup) {
+  return speedup.bounded() && speedup.low < 1 && speedup.high > std::max(1.0, 2 * speedup.low);
+}
+
+// As in "1.0120 [1.0090, 1.0150]", or "1.3790 (too noisy)".
 std::string to_string(const Speedup& speedup);
 
 }  // namespace abba::tuner

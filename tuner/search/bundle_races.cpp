@@ -26,7 +26,7 @@ bool Search::adopt_bundle(const std::string& title, const Plan& plan,
                           const Comparison& comparison) {
   Candidate candidate = checker_.examine(plan, "");
   if (checker_.objection_to(candidate, incumbent_)) return false;
-  target_.worker.host().say(
+  target_.worker.host().detail(
       fmt::format("bundle: {} wins, {}", title, to_string(comparison.result().speedup)));
   adopt(std::move(candidate), comparison, "won in a bundle: " + title);
   return true;
@@ -54,6 +54,7 @@ bool Search::earns_its_place(const Candidate& bundle, const std::string& site) {
 bool Search::try_bundle(const std::string& title, const Plan& proposal, Gains gains) {
   const Plan changes = difference(proposal, incumbent_.plan);
   if (changes.size() < 2 || out_of_time()) return false;
+  report_progress("trying sites together");
   Comparison whole = compare_with_incumbent(title, with(incumbent_.plan, changes));
   Race as_proposed = race_for(changes);
   as_proposed.may_be_chosen = false;
@@ -66,7 +67,7 @@ bool Search::try_bundle(const std::string& title, const Plan& proposal, Gains ga
     const std::string& site = entry->first;
     if (!changes.contains(site) || earns_its_place(bundle, site)) continue;
     if (out_of_time()) return false;
-    target_.worker.host().say(
+    target_.worker.host().detail(
         fmt::format("bundle: {}={} is not shown to help", site, changes.at(site)));
     not_shown_to_help_.emplace(site, changes.at(site));
     bundle.plan[site] = incumbent_.plan.at(site);
@@ -137,7 +138,7 @@ bool Search::try_bundles(bool all_kinds) {
                                     {"baseline", checker_.baseline().plan}};
   for (const auto& [name, plan] : description.plans) plans[name] = with(plans["default"], plan);
   const std::vector<Bundle> bundles = interacting(options, plans);
-  if (!bundles.empty() && !out_of_time()) target_.worker.host().say("trying sites together");
+
   for (const auto& [title, changes] : bundles)
     adopted = try_bundle(title, changes, Gains::kInteract) || adopted;
   return adopted;

@@ -30,6 +30,11 @@ Comparison CommandSearch::race_to_confirm(const Candidate& start, const std::str
            standing_of(comparison.log_speedups(), rules) == Standing::kOpen;
   };
   do {
+    const std::string& variant = chosen.plan.at(site_.name);
+    const int64_t left =
+        std::max<int64_t>(kLeastToConfirm - std::ssize(comparison.replicates()), 1);
+    report_progress("confirming " + variant,
+                    seconds_paired(start.plan.at(site_.name), variant, left));
     comparison.extend();  // The first even past the budget: a result needs its speed.
   } while (!comparison.fault() && is_open() && has_time_for_a_replicate(start, chosen));
   results::add_findings(target_.log.run(), comparison.id(), {}, comparison.notes());
@@ -83,7 +88,6 @@ void CommandSearch::confirm(Fallbacks& plans, results::Tuning& tuning) {
   const Candidate& baseline = checker_.baseline();
   std::optional<Comparison> headline;
   if (chosen.plan != start.plan) {
-    deadline_.host.say(fmt::format("confirming {} on fresh samples", chosen.plan.at(site_.name)));
     const bool from_baseline = start.plan == baseline.plan;
     const Comparison confirmation =
         race_to_confirm(start, from_baseline ? tuning.baseline : "incumbent", chosen);
@@ -119,6 +123,9 @@ void CommandSearch::confirm(Fallbacks& plans, results::Tuning& tuning) {
   if (const FigureLimit* limit = broken_limit(own, 0); limit && tuning.restored.empty()) {
     tuning.restored = "it breaks the limit " + limit->text + ", but no other setting was confirmed";
   }
+  std::vector<double> seconds(own.runs.runs().size());
+  std::ranges::transform(own.runs.runs(), seconds.begin(), &results::SampleRow::seconds);
+  target_.log.run().set_seconds_alone(own.runs.id(), median(seconds));
   tuning.speedup = Speedup();
   put_headline(own.runs.id(), chosen, tuning);
 }

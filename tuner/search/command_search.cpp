@@ -42,6 +42,7 @@ CommandSearch::CommandSearch(Target& target, PlanChecker& checker, Scoreboard& b
       rules_(std::move(rules)),
       limits_(std::move(limits)),
       deadline_(deadline),
+      started_(deadline.host.now()),
       site_(target.worker.description().sites.at(0)),
       leader_(start),
       noise_of_limits_(limits_.size()) {}
@@ -99,13 +100,13 @@ CommandSearch::Entrant* CommandSearch::try_once(const std::string& variant) {
     add_run(entrant);
     objection = entrant.runs.fault();
     if (!objection) {
-      deadline_.host.say(fmt::format("  {}: {:.3f} in one run", variant,
-                                     std::exp(entrant.speed() - entrants_.front().speed())));
+      deadline_.host.detail(fmt::format("  {}: {:.3f} in one run", variant,
+                                        std::exp(entrant.speed() - entrants_.front().speed())));
       record(entrant, entrant);
       return &entrant;
     }
   }
-  deadline_.host.say(
+  deadline_.host.detail(
       fmt::format("  {}: {}, {}", variant, results::name_of(objection->status), objection->why));
   board_.site(site_.name)[variant] = {{.status = objection->status,
                                        .reason = objection->why,
@@ -127,6 +128,11 @@ void CommandSearch::say_how_long(int64_t untried) const {
       "{} settings to try: about {} to run each once, and {} in all if one leads clearly{}",
       untried, time_in_words(once), time_in_words(whole),
       fits(whole) ? "" : ", which is more than the budget"));
+}
+
+void CommandSearch::report_progress(const std::string& doing, double seconds_left) const {
+  const double spent = deadline_.host.now() - started_;
+  if (seconds_left > 0) deadline_.host.progress(doing, spent / (spent + seconds_left));
 }
 
 void CommandSearch::try_each_once() {
@@ -169,6 +175,8 @@ void CommandSearch::try_each_once() {
       ending_ = Ending::kBudget;
       break;
     }
+    const double rounds = static_cast<double>(left) + static_cast<double>(untried) / 2;
+    report_progress("trying " + variant, rounds * seconds_alone(variant, 1) + confirming);
     Observation& observation = seen.emplace_back(Observation{*next});
     if (const Entrant* entrant = try_once(variant); entrant != nullptr && !entrant->objection) {
       observation.log_speedup = entrant->speed() - start.speed();
@@ -286,6 +294,8 @@ void CommandSearch::narrow_down() {
         if (!can_confirm) ending_ = Ending::kBudget;
         return measure_noise();
       }
+      report_progress("running " + entrant->variant + " again",
+                      reserve + static_cast<double>(field.size()) * seconds_alone(leader, 1));
       add_run(*entrant);
     }
     measure_noise();

@@ -50,6 +50,7 @@ class CommandSearch {
   Entrant* try_once(const std::string& variant);
   void add_run(Entrant& entrant);
   void say_how_long(int64_t untried) const;
+  void report_progress(const std::string& doing, double seconds_left) const;
   void try_each_once();
   void measure_noise();
   double error_between(const Entrant& a, const Entrant& b) const;
@@ -79,6 +80,7 @@ class CommandSearch {
   SearchRules rules_;
   std::vector<FigureLimit> limits_;
   Deadline deadline_;
+  double started_;
   const sdk::Site& site_;
   std::deque<Entrant> entrants_;  // The start is the first.
   Candidate leader_;

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "tuner/measure/plan_alone.hpp"
+
 namespace abba::tuner {
 namespace {
 
@@ -12,14 +14,11 @@ using results::Purpose;
 constexpr int64_t kMostToConfirm = 60;
 constexpr int64_t kJustAnInterval = 4;
 
-void put_throughput(const Comparison& comparison, Target& target, results::Tuning& tuning) {
-  if (comparison.replicates().empty()) return;
-  const double seconds = comparison.result().seconds_b;
-  const results::Replicate& last = comparison.replicates().back();
-  if (last.tokens_b) tuning.tokens_per_second = static_cast<double>(*last.tokens_b) / seconds;
-  target.log.put_flop_rate(last.flop_count_b, seconds);
-  if (const auto bandwidth = target.worker.description().bandwidth; last.bytes_b && bandwidth) {
-    tuning.roofline_fraction = static_cast<double>(*last.bytes_b) / *bandwidth / seconds;
+void put_throughput(const TimedAlone& timed, Target& target, results::Tuning& tuning) {
+  if (timed.tokens) tuning.tokens_per_second = static_cast<double>(*timed.tokens) / timed.seconds;
+  target.log.put_flop_rate(timed.flop_count, timed.seconds);
+  if (const auto bandwidth = target.worker.description().bandwidth; timed.bytes && bandwidth) {
+    tuning.roofline_fraction = static_cast<double>(*timed.bytes) / *bandwidth / timed.seconds;
   }
 }
 
@@ -60,7 +59,7 @@ void FinalComparisons::confirm(Fallbacks& plans, results::Tuning& tuning) {
   std::optional<Comparison> headline;
 
   if (chosen.plan != start.plan) {
-    host.say("confirming the plan on fresh samples");
+    host.progress("confirming the plan", kDoneAfterSearch);
     const bool from_baseline = start.plan == baseline.plan;
     const Candidate again = checker.examine(chosen.plan, chosen.bits());
     Comparison comparison({target, start.plan, from_baseline ? tuning.baseline : "incumbent"},
@@ -85,26 +84,31 @@ void FinalComparisons::confirm(Fallbacks& plans, results::Tuning& tuning) {
     }
   }
 
-  const bool is_baseline = chosen.plan == baseline.plan;
-  if (!headline) {
-    headline.emplace(Arm{target, baseline.plan, tuning.baseline},
-                     Arm{target, chosen.plan, "chosen"}, label);
-    headline->extend();  // Even past the budget: a result needs its speed.
-    is_baseline ? headline->decide(kJustAnInterval, deadline) : headline->estimate(deadline);
-    if (!is_baseline)
+  TimedAlone timed;
+  if (chosen.plan == baseline.plan) {
+    timed = time_alone(target, chosen.plan, deadline);
+    tuning.speedup = Speedup();  // 1 by definition.
+  } else {
+    if (!headline) {
+      headline.emplace(Arm{target, baseline.plan, tuning.baseline},
+                       Arm{target, chosen.plan, "chosen"}, label);
+      headline->extend();  // Even past the budget: a result needs its speed.
+      headline->estimate(deadline);
       results::add_findings(target.log.run(), headline->id(), {}, headline->notes());
-  }
-  if (const auto& fault = headline->fault()) {
-    throw Fault(fault->status, "could not measure the chosen plan: " + fault->why);
+    }
+    if (const auto& fault = headline->fault()) {
+      throw Fault(fault->status, "could not measure the chosen plan: " + fault->why);
+    }
+    const results::Replicate& last = headline->replicates().back();
+    timed = {headline->id(), headline->result().seconds_b, last.tokens_b, last.bytes_b, last.flop_count_b};
+    tuning.speedup = headline->result().speedup;
   }
   tuning.restored = plans.restored();
-  tuning.comparison = headline->id();
-  // A plan against itself is 1 by definition, and is timed only for its throughput.
-  tuning.speedup = is_baseline ? Speedup() : headline->result().speedup;
+  tuning.comparison = timed.id;
   tuning.bits = chosen.bits();
   tuning.bit_exact = checker.bit_exact(chosen, baseline);
-  target.log.run().set_exactness(headline->id(), tuning.bit_exact, std::nullopt);
-  put_throughput(*headline, target, tuning);
+  target.log.run().set_exactness(timed.id, tuning.bit_exact, std::nullopt);
+  put_throughput(timed, target, tuning);
 }
 
 void FinalComparisons::compare_with_named_plans(const Candidate& chosen,
@@ -122,13 +126,17 @@ void FinalComparisons::compare_with_named_plans(const Candidate& chosen,
       target.worker.host().say("skipping the slow plan " + name + "; --all-variants races it");
       continue;
     }
-    target.worker.host().say("comparing with " + name);
+    target.worker.host().progress("comparing with " + name, kDoneAfterConfirmation);
     const Candidate named = checker.examine(plan, chosen.bits());
     Comparison comparison({target, plan, name}, {target, chosen.plan, "chosen"},
                           {Purpose::kNamedPlan, threshold});
     std::optional<Objection> defect = defect_of(named.inspection, checker.policy());
     try {
-      if (!defect) comparison.estimate(deadline);
+      if (plan == chosen.plan) {
+        target.log.run().set_identical(comparison.id());
+      } else if (!defect) {
+        comparison.estimate(deadline);
+      }
     } catch (const Fault& fault) {
       defect = fault.objection();
     }
@@ -192,7 +200,7 @@ void FinalComparisons::answer(const sdk::Question& question, const Candidate& ch
 void FinalComparisons::answer_questions(std::span<const sdk::Question> questions,
                                         const Candidate& chosen) {
   for (const sdk::Question& question : questions) {
-    if (!deadline.passed()) target.worker.host().say("asking: " + question.title);
+    target.worker.host().progress("asking: " + question.title, kDoneAfterConfirmation);
     answer(question, chosen);
   }
 }

@@ -7,6 +7,10 @@
 
 namespace abba::tuner {
 
+// The share of a tune's time that has usually passed by then.
+inline constexpr double kDoneAfterSearch = 0.75, kDoneAfterConfirmation = 0.82,
+                        kDoneAfterQuestions = 0.92;
+
 struct FinalComparisons {
   Target& target;
   PlanChecker& checker;

@@ -76,6 +76,14 @@ bool Search::out_of_time() {
   return ending_ == Ending::kBudget;
 }
 
+// A first look takes about a third of a variant's time. How many passes follow is not known.
+void Search::report_progress(const std::string& doing) {
+  constexpr double kFirstPass = 0.8;
+  const double passes = static_cast<double>(variants_tried_ + 2 * variants_raced_) /
+                        static_cast<double>(3 * std::max<int64_t>(challengers_, 1));
+  deadline_.host.progress(doing, passes <= 1 ? kFirstPass * passes : 1 - (1 - kFirstPass) / passes);
+}
+
 Race Search::race_for(const Plan& changes) const {
   double threshold = rules_.threshold;
   for (const auto& [site, variant] : changes) {

@@ -43,6 +43,7 @@ class Search {
 
   // search.cpp
   bool out_of_time();
+  void report_progress(const std::string& doing);
   Race race_for(const Plan& changes) const;
   // Whether `contender` wins, and still does after a close look. Past `soft_deadline`, only one
   // with a clear lead races on.
@@ -80,6 +81,7 @@ class Search {
   std::set<std::string> up_to_date_;  // Sites that need no new race against this incumbent.
   int64_t adoptions_ = 0;
   int64_t variants_tried_ = 0;  // Counts towards max_variants.
+  int64_t variants_raced_ = 0;  // In any pass.
   bool cut_short_ = false;      // The budget kept some variant from getting a look.
   results::Ending ending_ = results::Ending::kConverged;
 };

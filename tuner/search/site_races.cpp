@@ -32,6 +32,7 @@ std::optional<Search::Challenger> Search::screen_one(const std::string& site,
   const bool revisit = known && past->second.trial.speedup;
   if (known && (past->second.faulty() || (revisit && !past->second.allowed))) return std::nullopt;
   if (board_.is_skipped(site, variant)) return std::nullopt;
+  report_progress(fmt::format("trying {} at {}", variant, site));
   if (!known) ++variants_tried_;
 
   const Plan plan = with(incumbent_.plan, {{site, variant}});
@@ -126,9 +127,9 @@ void Search::record(const std::string& site, const Challenger& challenger) {
   }
   entry.trial = trial;
   entry.allowed = trial.status != Status::kChangesBits;
-  target_.worker.host().say(fmt::format("  {} {}: {}, {}", site, challenger.variant,
-                                        results::name_of(trial.status),
-                                        trial.speedup ? to_string(*trial.speedup) : trial.reason));
+  target_.worker.host().detail(
+      fmt::format("  {} {}: {}, {}", site, challenger.variant, results::name_of(trial.status),
+                  trial.speedup ? to_string(*trial.speedup) : trial.reason));
 }
 
 bool Search::is_slow_to_warm_up(Challenger& challenger) {
@@ -160,7 +161,7 @@ bool Search::passes_second_check(Challenger& challenger) {
 void Search::race_site(const sdk::Site& site, std::optional<double> share) {
   if (incumbent_.inspection.idle_sites.contains(site.name) || board_.count_searched(site) < 2)
     return;
-  target_.worker.host().say(
+  target_.worker.host().detail(
       fmt::format("{}: against {}{}", site.name, incumbent_.plan.at(site.name),
                   share ? fmt::format(" ({:.1f}% of a step)", 100 * *share) : ""));
   std::vector<Challenger> challengers = screen(site);
@@ -180,6 +181,8 @@ void Search::race_site(const sdk::Site& site, std::optional<double> share) {
   std::vector<Challenger*> winners;
   const Challenger* best = nullptr;
   for (Challenger* challenger : by_promise) {
+    report_progress(fmt::format("racing {} at {}", challenger->variant, site.name));
+    ++variants_raced_;
     Race rules = race_for({{site.name, challenger->variant}});
     rules.least = challenger->revisit ? 1 : kLeastReplicates;
     if (best != nullptr) rules.leader = gain(best) - (place(challenger) < place(best) ? tie : 0);
@@ -214,7 +217,7 @@ void Search::race_site(const sdk::Site& site, std::optional<double> share) {
                                             ? " gained about as much, and is listed first"
                                             : " gained more");
     }
-    target_.worker.host().say(fmt::format("{}: {} wins", site.name, chosen->variant));
+    target_.worker.host().detail(fmt::format("{}: {} wins", site.name, chosen->variant));
     adopt(chosen->examined.value(), chosen->comparison, "won its race");
   }
   board_.save(site.name);

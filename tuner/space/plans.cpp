@@ -62,14 +62,32 @@ std::string_view model_in(const table::JsonTable& table, std::string_view worklo
   return name;
 }
 
+// A tune with weights chooses for all of a command's figures, under the name of its space. Null if
+// the table has no such choice, or has one for this very figure.
+const table::Entry* weighted_entry_in(const table::JsonTable& table,
+                                      const sdk::Description& description, const sdk::Cell& cell) {
+  if (!cell.extra.contains("figure") || !cell.extra["figure"].is_string()) return nullptr;
+  const std::string figure = '/' + cell.extra["figure"].get<std::string>();
+  const table::Entry* found = nullptr;
+  for (const table::Entry& entry : table.entries()) {
+    if (entry.key.model == description.workload) return nullptr;
+    const bool is_of_space = std::string(entry.key.model) + figure == description.workload;
+    if (is_of_space && !entry.is_fallback) found = &entry;
+  }
+  return found;
+}
+
 ResolvedPlan from_table(const table::JsonTable& table, const sdk::Description& description,
                         const sdk::Cell& cell) {
   ResolvedPlan resolved{default_plan(description)};
   const std::string& device = description.environment.at("device");
-  const std::string_view model = model_in(table, description.workload);
+  const table::Entry* weighted = weighted_entry_in(table, description, cell);
+  const std::string_view model =
+      weighted ? weighted->key.model : model_in(table, description.workload);
+  const std::string_view phase = weighted ? weighted->key.phase : cell.phase;
   std::vector<std::string> held;  // Fallbacks that the default's class cannot serve.
   for (const sdk::Site& site : description.sites) {
-    const table::Key key{device,    model,          cell.phase, cell.sampling,
+    const table::Key key{device,    model,          phase,      cell.sampling,
                          site.name, site.operation, site.shape, site.types};
     const table::Choice choice = look_up(table.entries(), key, cell.batch, cell.context);
     if (choice.match == table::Match::kFallback) resolved.fallbacks.push_back(site.name);
@@ -88,11 +106,15 @@ ResolvedPlan from_table(const table::JsonTable& table, const sdk::Description& d
                                    fmt::join(resolved.stale, ", "));
   } else if (!resolved.fallbacks.empty()) {
     const bool all = resolved.fallbacks.size() == description.sites.size();
-    resolved.warning = fmt::format(
-        "fell back to the default for {}: the table has no entry for {} on {} at {}, batch {}, "
-        "context {}, {}",
-        all ? "every site" : fmt::to_string(fmt::join(resolved.fallbacks, ", ")),
-        description.workload, device, cell.phase, cell.batch, cell.context, cell.sampling);
+    const bool of_command = description.environment.contains("figure_from") &&
+                            !description.environment.contains("takes");
+    resolved.warning =
+        fmt::format("fell back to the default for {}: the table has no entry for {} on {}{}",
+                    all ? "every site" : fmt::to_string(fmt::join(resolved.fallbacks, ", ")),
+                    description.workload, device,
+                    of_command ? ""
+                               : fmt::format(" at {}, batch {}, context {}, {}", cell.phase,
+                                             cell.batch, cell.context, cell.sampling));
     if (!held.empty()) {
       resolved.warning +=
           fmt::format("; but to keep the table's numerics, {}", fmt::join(held, ", "));

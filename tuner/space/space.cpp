@@ -116,6 +116,18 @@ void read_commands(const ConfigValue& file, Space& space) {
   }
 }
 
+void read_objective(const ConfigValue& file, Space& space) {
+  for (const ConfigValue& weight : file["weights"].members()) {
+    const double value = space.weights[weight.key()] = weight.number();
+    if (!(value > 0 && value <= kMostWeight)) weight.refuse("takes a number above 0, up to 1e9");
+  }
+  for (const ConfigValue& limit : file["limits"].items()) {
+    if (space.weights.empty()) limit.refuse("needs 'weights', to name what should improve");
+    if (space.limits.emplace_back(limit.text()).find('=') != std::string::npos) continue;
+    limit.refuse("takes FIGURE=PERCENT, FIGURE<=VALUE or FIGURE>=VALUE");
+  }
+}
+
 // The first that agrees with what "default" names.
 size_t default_of(const ConfigValue& typed, const Space& space) {
   if (!typed) return 0;
@@ -165,7 +177,7 @@ std::string objection_to(Better better, const Source& figure_from) {
 Space parse_space(const ConfigValue& file) {
   file.allow_keys({"name", "device", "parameters", "default", "constraints", "command",
                    "environment", "build", "sources", "figure_from", "better", "bits_from",
-                   "tolerance"});
+                   "tolerance", "weights", "limits"});
   Space space;
   if (file["name"]) space.name = file["name"].text();
   if (file["device"]) space.device = file["device"].text();
@@ -191,6 +203,7 @@ Space parse_space(const ConfigValue& file) {
     space.tolerance = parse_tolerance(tolerance);
   }
   read_commands(file, space);
+  read_objective(file, space);
   space.combinations = allowed_combinations(space.parameters, file);
   space.default_combination = default_of(file["default"], space);
   space.names_default = static_cast<bool>(file["default"]);

@@ -10,6 +10,7 @@
 namespace abba::tuner {
 
 inline constexpr size_t kMostParameters = 64, kMostValues = 10'000;
+inline constexpr double kMostWeight = 1e9;
 
 enum class Better { kUnsaid, kHigher, kLower };
 
@@ -33,6 +34,9 @@ struct Space {
   Better better = Better::kUnsaid;
   std::optional<Source> bits_from;
   std::optional<Tolerance> tolerance;
+  // If there are weights, a tune chooses one setting for those figures together.
+  std::map<std::string, double> weights;
+  std::vector<std::string> limits;  // As --limit takes them.
 
   // As in "flash=1,threads=2": sorted, so that tables outlast a reordering of the file.
   std::string name_of(const Combination& combination) const;

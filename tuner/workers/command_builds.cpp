@@ -125,7 +125,7 @@ fs::path Builds::products(Values values, Execution execution, const std::string&
     return used_[entry] = Generation{entry, next.number - 1}.products();
   }
 
-  host.say("building " + name);
+  host.detail("building " + name);
   const fs::path folder = next.products();
   fs::remove_all(folder);
   fs::create_directory(folder);

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 
 #include "base/clock.hpp"
@@ -21,6 +22,11 @@ class Host {
   std::function<void(const std::string&)> say = [](const std::string&) {};
   double worker_seconds = 0;  // Spent so far in workers, their start-up included.
   std::function<void(double)> sleep = base::sleep_seconds;
+  // For lines that most people do not want, such as the result of each race.
+  std::function<void(const std::string&)> detail = [](const std::string&) {};
+  // What a job is doing, and the share of its time that it guesses to have passed. An empty text
+  // ends a run.
+  std::function<void(const std::string&, double)> progress = [](const std::string&, double) {};
 
   // Waits until no other run on this machine holds `device`, and holds it until this host ends.
   // Calls `before_waiting` if there is a wait. An empty name needs no turn.
@@ -29,6 +35,25 @@ class Host {
 
  private:
   std::map<std::string, base::FileLock> turns_;
+};
+
+// While it lives, the progress that is reported is that of a part of the whole. A part that has a
+// budget is at least as far as that is spent.
+class ProgressPart {
+ public:
+  ProgressPart(Host& host, double from, double to, std::optional<double> budget = {});
+  // One of `count` equal parts.
+  static ProgressPart nth(Host& host, size_t index, size_t count) {
+    return {host, static_cast<double>(index) / static_cast<double>(count),
+            static_cast<double>(index + 1) / static_cast<double>(count)};
+  }
+  ProgressPart(const ProgressPart&) = delete;
+  ProgressPart& operator=(const ProgressPart&) = delete;
+  ~ProgressPart() { host_.progress = std::move(of_whole_); }
+
+ private:
+  Host& host_;
+  decltype(Host::progress) of_whole_;
 };
 
 }  // namespace abba::tuner

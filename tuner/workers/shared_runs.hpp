@@ -32,6 +32,12 @@ class SharedRuns {
     return timing;
   }
 
+  // How many pairs are waiting for this figure.
+  size_t pairs_kept(const std::string& figure) {
+    const auto& [a, b] = figures_[figure].sides;
+    return a.size() == b.size() ? a.size() : 0;
+  }
+
   // After a run has failed, and so put the sides out of step.
   void forget() {
     for (auto& [figure, kept] : figures_) kept.sides = {};

@@ -21,8 +21,9 @@ struct StepTag {
   StepRole role = StepRole::kEnds;
   int64_t position_a = 0, position_b = 0;
   std::string commit_a, commit_b, subject;  // The subject is B's.
+  std::string cell;  // In words, where the step measures only a part of a matrix.
 
-  ABBA_FIELDS(role, position_a, position_b, commit_a, commit_b, subject)
+  ABBA_FIELDS(role, position_a, position_b, commit_a, commit_b, subject, cell)
   Json settings() const;
 };
 

@@ -46,6 +46,9 @@ std::vector<ComparedCellRow> compared_cells(Database& database, int64_t run) {
                           cells.back().cell = cell_in_row(row).value_or(sdk::Cell());
                         });
   for (ComparedCellRow& cell : cells) {
+    cell.command_takes = command_takes(cell.environment_a);
+    cell.figure_a = stated_figure(cell.seconds_a, cell.environment_a);
+    cell.figure_b = stated_figure(cell.seconds_b, cell.environment_b);
     cell.totals = totals_of(database, cell.comparison);
     cell.notes = select<Note>(
         database, "SELECT kind, text FROM comparison_notes WHERE comparison_id = ? ORDER BY id",

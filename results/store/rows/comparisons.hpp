@@ -45,9 +45,12 @@ struct ComparedCellRow : ComparisonRow {
   std::vector<Note> notes;
   std::vector<SiteChange> sites;
   std::optional<RunTotals> totals;
+  // Of a command.
+  std::string command_takes;
+  std::optional<StatedFigure> figure_a, figure_b;
 
   ABBA_MORE_FIELDS(ComparisonRow, cell, seeded, plan_a, plan_b, environment_a, environment_b, notes,
-                   sites, totals)
+                   sites, totals, command_takes, figure_a, figure_b)
 };
 
 std::vector<ComparedCellRow> compared_cells(Database& database, int64_t run);

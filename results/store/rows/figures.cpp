@@ -9,7 +9,8 @@ std::vector<TrialFigure> trial_figures(Database& database, int64_t run) {
       SELECT c.model, c.device, json_type(c.environment, '$.better') IS NULL AS is_time, t.site,
              t.variant AS name, v.parameters, t.status, t.status AS fault, t.reason AS why,
              t.against, t.speedup, t.low, t.high, t.bit_exact, m.id AS comparison,
-             m.purpose IS NOT 'single-runs' AS paired,
+             m.purpose IS NOT 'single-runs' AS paired, c.environment,
+             json_type(c.extra, '$.weights') IS NOT NULL AS is_weighted,
              (SELECT iif(value = t.variant, 'b', 'a') FROM json_each(b.variants)
               WHERE key = t.site) AS arm
       FROM trials t JOIN cells c ON c.id = t.cell_id
@@ -27,16 +28,21 @@ std::vector<PairedFigure> side_figures(Database& database, int64_t run) {
       SELECT c.model, c.device, json_type(c.environment, '$.better') IS NULL AS is_time, c.phase,
              c.batch, c.context, c.sampling, arm, m.id AS comparison,
              iif(arm = 'a', m.name_a, m.name_b) AS name, b.name_a AS against, b.verdict AS status,
-             b.speedup, b.low, b.high, b.bit_exact, b.fault, b.message AS why, TRUE AS paired
+             b.speedup, b.low, b.high, b.bit_exact, b.fault, b.message AS why, TRUE AS paired,
+             c.environment
       FROM comparisons m, (SELECT 'a' AS arm UNION SELECT 'b')
       JOIN plans p ON p.id = iif(arm = 'a', m.plan_a, m.plan_b) JOIN cells c ON c.id = p.cell_id
       LEFT JOIN comparisons b ON b.id = m.id AND arm = 'b'
       WHERE m.run_id = ? ORDER BY m.id, arm)sql",
                         {run}, [&](const Json& row) {
-                          read_row(row, figures.emplace_back());
-                          for (const char* key : {"comparison", "arm", "model", "phase", "batch",
-                                                  "context", "sampling"}) {
-                            figures.back().parameters[key] = row.at(key);
+                          PairedFigure& figure = figures.emplace_back();
+                          read_row(row, figure);
+                          for (const char* key : {"comparison", "arm", "model"}) {
+                            figure.parameters[key] = row.at(key);
+                          }
+                          const std::string takes = command_takes(figure.environment);
+                          for (const char* key : {"phase", "batch", "context", "sampling"}) {
+                            figure.parameters[key] = has_axis(takes, key) ? row.at(key) : Json();
                           }
                         });
   return figures;
@@ -57,11 +63,15 @@ std::vector<ExportedFigure> benchmark_figures(Database& database, int64_t run) {
   return figures;
 }
 
-std::vector<ExportedFigure> imported_figures(Database& database, int64_t run) {
-  return select<ExportedFigure>(database, R"sql(
+void for_each_imported_figure(Database& database, int64_t run, const FigureVisitor& visit) {
+  database.for_each_row(R"sql(
       SELECT c.model, c.device, f.* FROM unpaired_figures f JOIN cells c ON c.id = f.cell_id
-      WHERE run_id = ? ORDER BY f.id)sql",
-                                {run});
+      WHERE c.id = (SELECT min(id) FROM cells WHERE run_id = ?) ORDER BY f.id)sql",
+                        {run}, [&](const Json& row) {
+                          ExportedFigure figure;
+                          read_row(row, figure);
+                          visit(figure);
+                        });
 }
 
 std::vector<SampleRow> unspoiled_samples(Database& database, const PairedFigure& figure) {

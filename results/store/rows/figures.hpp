@@ -4,7 +4,7 @@
 
 #include "results/store/database.hpp"
 #include "results/store/figure.hpp"
-#include "results/store/records.hpp"
+#include "results/store/stated_figure.hpp"
 
 namespace abba::results {
 
@@ -16,9 +16,10 @@ struct ExportedFigure : Figure {
   std::string against;
   std::optional<Speedup> speedup;
   std::optional<bool> bit_exact;
+  std::optional<StatedFigure> figure;  // The median of a command's.
 
   ABBA_FIELDS(name, parameters, seconds, samples, metrics, failure, measured, model, device, paired,
-              status, against, speedup, bit_exact)
+              status, against, speedup, bit_exact, figure)
 };
 
 // A figure whose samples are those of one side of a comparison.
@@ -28,8 +29,10 @@ struct PairedFigure : ExportedFigure {
   bool is_time = true;  // A command's bare figure only stands in for one.
   std::optional<Status> fault;
   std::string why;
+  sdk::Environment environment;
+  bool is_weighted = false;
 
-  ABBA_MORE_FIELDS(ExportedFigure, comparison, arm, is_time, fault, why)
+  ABBA_MORE_FIELDS(ExportedFigure, comparison, arm, is_time, fault, why, environment, is_weighted)
 };
 
 struct TrialFigure : PairedFigure {
@@ -45,7 +48,9 @@ std::vector<TrialFigure> trial_figures(Database& database, int64_t run);
 std::vector<PairedFigure> side_figures(Database& database, int64_t run);
 // With their repetitions as samples, and no summary of those.
 std::vector<ExportedFigure> benchmark_figures(Database& database, int64_t run);
-std::vector<ExportedFigure> imported_figures(Database& database, int64_t run);
+// One at a time, since there may be a million.
+using FigureVisitor = std::function<void(const ExportedFigure&)>;
+void for_each_imported_figure(Database& database, int64_t run, const FigureVisitor& visit);
 
 struct SampleRow {
   double seconds = 0;

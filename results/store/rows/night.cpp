@@ -1,5 +1,7 @@
 #include "results/store/rows/night.hpp"
 
+#include "results/store/command_tunes.hpp"
+#include "results/store/rows/runs.hpp"
 #include "results/store/select.hpp"
 
 namespace abba::results {
@@ -15,6 +17,11 @@ NightReport read_night_report(Database& database, int64_t run) {
                                       {run});
   for (NightCellRow& cell : report.cells) {
     if (cell.ending && cell.tune) cell.plan = tuned_plan(database, *cell.tune);
+    if (cell.tune) {
+      cell.command_takes =
+          command_takes(first_cell(database, *cell.tune).environment.value_or(sdk::Environment()));
+      cell.figure = figure_of_tune(database, *cell.tune);
+    }
     cell.comparisons = select<NightComparisonRow>(database, R"sql(
         SELECT k.against, m.run_id AS run, k.from_commit, k.to_commit, m.verdict, m.speedup, m.low,
                m.high, m.bit_exact, m.same_tokens, k.missing
@@ -25,7 +32,7 @@ NightReport read_night_report(Database& database, int64_t run) {
   }
   report.findings = select<FindingRow>(database, R"sql(
       SELECT n.position, n.cell, f.kind, f.against, f.from_commit, f.to_commit, m.run_id AS run,
-             m.speedup, m.low, m.high, f.site, f.was, f.now, f.fails, f.message
+             m.speedup, m.low, m.high, f.site, f.was, f.now, f.fails, f.message, m.replicates
       FROM night_cells n JOIN findings f ON f.night_cell_id = n.id
       LEFT JOIN comparisons m ON m.id = f.comparison_id
       WHERE n.run_id = ? ORDER BY f.fails DESC, n.position, f.rowid)sql",

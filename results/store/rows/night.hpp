@@ -2,6 +2,7 @@
 
 #include "results/store/night_findings.hpp"
 #include "results/store/night_log.hpp"
+#include "results/store/stated_figure.hpp"
 
 namespace abba::results {
 
@@ -33,9 +34,12 @@ struct NightCellRow {
   std::optional<Ending> ending;
   std::optional<sdk::Plan> plan;
   std::vector<NightComparisonRow> comparisons;
+  std::string command_takes;
+  std::optional<StatedFigure> figure;
 
   ABBA_FIELDS(position, cell, gpu, state, error, tune, last_tune, workload, device, seeded, speedup,
-              bits, tokens_per_second, roofline_fraction, ending, plan, comparisons)
+              bits, tokens_per_second, roofline_fraction, ending, plan, comparisons, command_takes,
+              figure)
 };
 
 struct FindingRow {
@@ -49,9 +53,10 @@ struct FindingRow {
   std::string site, was, now;
   bool fails = false;
   std::string message;
+  std::optional<int64_t> replicates;
 
   ABBA_FIELDS(position, cell, kind, against, from_commit, to_commit, run, speedup, site, was, now,
-              fails, message)
+              fails, message, replicates)
 };
 
 struct NightReport : NightHead {

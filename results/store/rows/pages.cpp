@@ -27,6 +27,10 @@ class TableReader {
   PageTables tables_;
 };
 
+// A tune that kept its baseline timed it alone, in place of a confirmation.
+constexpr const char* kConfirmation = R"sql((purpose = 'confirmation' OR id IN (
+    SELECT comparison_id FROM cells c JOIN tunings ON cell_id = c.id WHERE c.run_id = ?1)))sql";
+
 // `series` is the same for all measurements of one cell. `tunes` is ordered by time, which ids are
 // not after a merge.
 std::string with_series(std::string_view query) {
@@ -48,8 +52,10 @@ std::string with_series(std::string_view query) {
 
 PageTables rows_of_all_runs(Database& database) {
   TableReader tables(database);
-  tables.add("cells", "id,device,model,phase,batch,context,sampling,extra,seeded",
-             with_series("SELECT * FROM cells WHERE id IN (SELECT series FROM keyed)"));
+  tables.add("cells", "id,device,model,phase,batch,context,sampling,extra,seeded,command",
+             with_series(R"sql(
+      SELECT *, iif(json_type(environment, '$.figure_from') IS NULL, NULL, environment) AS command
+      FROM cells WHERE id IN (SELECT series FROM keyed))sql"));
   tables.add("run_cells", "run_id,series",
              with_series("SELECT DISTINCT run_id, series FROM keyed"));
   tables.add("runs",
@@ -69,9 +75,12 @@ PageTables rows_of_all_runs(Database& database) {
       CROSS JOIN comparisons m ON m.id = n.comparison_id CROSS JOIN runs r ON r.id = m.run_id
       CROSS JOIN runs b ON b.uid = json_extract(r.settings, '$.bisection')
       WHERE n.kind IN ('found', 'spread', 'no-change', 'not-found'))sql");
-  tables.add("gates", "run_id,name_a,name_b,fault,message", R"sql(
-      SELECT m.* FROM runs r CROSS JOIN comparisons m ON m.run_id = r.id AND purpose = 'compare'
-      WHERE kind = 'compare' AND json_extract(settings, '$.night') IS NULL ORDER BY m.id)sql");
+  tables.add("gates", "run_id,series,name_a,name_b,fault,message", with_series(R"sql(
+      SELECT m.*, series FROM runs r
+      CROSS JOIN comparisons m ON m.run_id = r.id AND purpose = 'compare'
+      CROSS JOIN plans p ON p.id = m.plan_a JOIN keyed k ON k.id = p.cell_id
+      WHERE kind = 'compare' AND json_extract(settings, '$.night') IS NULL ORDER BY m.id)sql"));
+  tables.add("skipped_cells", "run_id,cell,why", "SELECT * FROM skipped_cells ORDER BY id");
   tables.add("profiles", "run_id,tune", R"sql(
       SELECT own.run_id, tuned.run_id AS tune FROM profiles p JOIN cells own ON own.id = p.cell_id
       JOIN cells tuned ON tuned.id = p.tuned_cell_id ORDER BY own.run_id)sql");
@@ -82,13 +91,14 @@ PageTables rows_of_all_tunes(Database& database) {
   TableReader tables(database);
   tables.add("tunes",
              "run_id,series,driver,compiler,threads,tokens_per_second,slowest,fastest,"
-             "roofline_fraction,baseline,bits,seconds,better",
+             "roofline_fraction,baseline,bits,seconds,command,has_choices",
              with_series(R"sql(
       SELECT n.run_id, series, driver, compiler, json_extract(environment, '$.threads') AS threads,
              t.*, min(tokens_b / seconds_b) AS slowest, max(tokens_b / seconds_b) AS fastest,
              iif(tokens_per_second IS NULL,
                  (SELECT seconds_b FROM comparisons WHERE id = t.comparison_id), NULL) AS seconds,
-             json_extract(environment, '$.better') AS better
+             EXISTS (SELECT 1 FROM choices WHERE cell_id = n.cell_id) AS has_choices,
+             iif(json_type(environment, '$.figure_from') IS NULL, NULL, environment) AS command
       FROM tunes n JOIN cells c ON c.id = n.cell_id JOIN tunings t ON t.cell_id = n.cell_id
       LEFT JOIN replicates p ON p.comparison_id = t.comparison_id
       GROUP BY series, place ORDER BY series, place)sql"));
@@ -174,9 +184,11 @@ PageTables import_rows(Database& database, int64_t run) {
 // `unit` and in the order of time, which is that of the table's key. "!" marks a spoiled one.
 PageTables sample_rows(Database& database, int64_t run, bool confirmation_only) {
   TableReader tables(database, {run});
-  const std::string comparisons = fmt::format(
-      "SELECT *, coalesce(seconds_a / 1e6, 1e-9) AS unit FROM comparisons WHERE run_id = ? AND {}",
-      confirmation_only ? "purpose = 'confirmation'" : "TRUE");
+  const std::string comparisons = fmt::format(R"sql(
+      SELECT *, coalesce(seconds_a, (SELECT seconds FROM raw_samples WHERE comparison_id = m.id))
+                / 1e6 AS unit
+      FROM comparisons m WHERE run_id = ?1 AND {})sql",
+                                              confirmation_only ? kConfirmation : "TRUE");
   tables.add("comparisons", "id,purpose,title,site,name_a,name_b,unit",
              comparisons + " ORDER BY id");
   tables.add("replicates", "comparison_id,samples", R"sql(
@@ -214,11 +226,11 @@ std::set<int64_t> newest_tunes(Database& database, int64_t count) {
 }
 
 std::vector<TunedSpeed> tuned_speeds(Database& database) {
-  return select<TunedSpeed>(
-      database,
-      with_series(
-          "SELECT series, run_id, tokens_per_second FROM tunes JOIN tunings USING (cell_id) "
-          "WHERE tokens_per_second > 0 ORDER BY place"));
+  return select<TunedSpeed>(database, with_series(
+                                          R"sql(
+      SELECT series, n.run_id, coalesce(tokens_per_second, 1 / seconds_b) AS speed
+      FROM tunes n JOIN tunings t USING (cell_id) LEFT JOIN comparisons m ON m.id = t.comparison_id
+      WHERE speed > 0 ORDER BY place)sql"));
 }
 
 std::string current_minute(Database& database) {

@@ -43,9 +43,9 @@ std::set<int64_t> newest_tunes(Database& database, int64_t count);
 struct TunedSpeed {
   int64_t series = 0;  // The same for all measurements of one cell.
   int64_t run_id = 0;
-  double tokens_per_second = 0;
+  double speed = 0;  // Tokens a second, or where none are counted, runs.
 
-  ABBA_FIELDS(series, run_id, tokens_per_second)
+  ABBA_FIELDS(series, run_id, speed)
 };
 
 // Each series is in the order of time.

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "results/store/command_tunes.hpp"
 #include "results/store/select.hpp"
 
 namespace abba::results {
@@ -44,7 +45,10 @@ std::vector<RunSummary> list_runs(Database& database, std::optional<int64_t> lim
       WHERE id >= (SELECT min(id) FROM (SELECT id FROM runs ORDER BY id DESC LIMIT ?))
       ORDER BY id)sql",
                                                     {limit.value_or(-1)});
-  for (RunSummary& run : runs) run.state = true_state(run.state, run.host, run.uid);
+  for (RunSummary& run : runs) {
+    run.state = true_state(run.state, run.host, run.uid);
+    if (!run.command_takes.empty()) run.figure = figure_of_tune(database, run.id);
+  }
   return runs;
 }
 

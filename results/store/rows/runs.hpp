@@ -5,6 +5,7 @@
 
 #include "results/store/figure.hpp"
 #include "results/store/run_log.hpp"
+#include "results/store/stated_figure.hpp"
 
 namespace abba::results {
 
@@ -30,11 +31,12 @@ struct RunSummary {
   std::optional<Speedup> speedup;
   std::optional<bool> bit_exact;
   std::optional<double> tokens_per_second, roofline_fraction;
-  std::string command_takes;  // Which of batch and context; empty for a worker.
+  std::string command_takes;           // Which of batch and context; empty for a worker.
+  std::optional<StatedFigure> figure;  // Of a command's tune.
 
   ABBA_FIELDS(id, uid, kind, state, started, host, seconds, model, seeded, phase, batch, context,
               sampling, device, driver, git_commit, dirty, verdict, speedup, bit_exact,
-              tokens_per_second, roofline_fraction, command_takes)
+              tokens_per_second, roofline_fraction, command_takes, figure)
 };
 
 // The newest `limit` runs, oldest first.

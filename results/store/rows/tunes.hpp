@@ -16,9 +16,20 @@ struct TrialRow {
   std::optional<bool> bit_exact;
   std::string numerics, fingerprint;
   std::optional<double> achieved_occupancy, theoretical_occupancy, step_seconds;
+  // Against the variant that its site ended with; see reports/chosen_variants.hpp.
+  std::optional<Speedup> over_chosen;
+  std::optional<bool> same_bits_as_chosen;
 
   ABBA_FIELDS(site, variant, status, reason, against, speedup, bits, bit_exact, numerics,
-              fingerprint, achieved_occupancy, theoretical_occupancy, step_seconds)
+              fingerprint, achieved_occupancy, theoretical_occupancy, step_seconds, over_chosen,
+              same_bits_as_chosen)
+};
+
+// A site where the plan differs from the baseline.
+struct ChangeRow {
+  std::string site, was, now;
+
+  ABBA_FIELDS(site, was, now)
 };
 
 struct ClassWinnerRow {
@@ -40,6 +51,14 @@ struct QuestionRow {
               achieved_occupancy_b, message)
 };
 
+// Over the replicates that timed the plan.
+struct SpeedRange {
+  double slowest = 0, fastest = 0;  // Tokens a second.
+  int64_t replicates = 0;
+
+  ABBA_FIELDS(slowest, fastest, replicates)
+};
+
 // Until the tune has ended, only the lists are known.
 struct TuneRows : FlopRate {
   std::optional<sdk::Plan> plan;
@@ -49,9 +68,11 @@ struct TuneRows : FlopRate {
   std::string bits;
   std::optional<bool> bit_exact;
   std::optional<double> tokens_per_second, roofline_fraction;
+  std::optional<SpeedRange> speed_range;
   std::optional<Ending> ending;
   std::optional<int64_t> untried;
   std::string restored;
+  std::vector<ChangeRow> changes;
   std::vector<TrialRow> trials;
   std::vector<ClassWinnerRow> class_winners;
   std::vector<QuestionRow> questions;
@@ -63,11 +84,12 @@ struct TuneRows : FlopRate {
   std::string command;
   std::vector<TunedFigure> tuned_figures;
   std::optional<BestSoFar> best_so_far;
+  std::optional<StatedFigure> figure;
 
   ABBA_MORE_FIELDS(FlopRate, plan, bits_policy, baseline, speedup, bits, bit_exact,
                    tokens_per_second, roofline_fraction, ending, untried, restored, trials,
                    class_winners, questions, named_plans, kernels, totals, notes, command,
-                   tuned_figures, best_so_far)
+                   tuned_figures, best_so_far, figure, speed_range, changes)
 };
 
 TuneRows read_tune_rows(Database& database, int64_t run, int64_t cell);

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "tuner/git/build_refs.hpp"
@@ -18,6 +19,24 @@ using results::BisectionStep;
 using results::NoteKind;
 using results::StepRole;
 using results::Symptom;
+
+using Cells = std::vector<results::ComparedCellRow>;
+
+// A gradual loss is explained in no cell, and each would get a search of its own.
+constexpr size_t kMostCellsFollowed = 8;
+
+// A step stands for its worst cell. This makes it stand for another.
+BisectionStep step_at(BisectionStep step, const results::ComparedCellRow& cell) {
+  step.comparison = cell.comparison;
+  step.verdict = cell.verdict;
+  step.fault = cell.fault;
+  step.speedup = cell.speedup;
+  return step;
+}
+
+std::string more_cells(size_t count) {
+  return fmt::format("{} more cell{}", count, count == 1 ? "" : "s");
+}
 
 bool has_other_bits(const BisectionStep& step) {
   return step.fault == Status::kChangesBits || step.fault == Status::kWrong;
@@ -62,31 +81,87 @@ class Bisection {
   results::Note conclusion_from(const BisectionStep& ends) {
     const results::CompareReport report = results::read_compare_report(database_, ends.run);
     if (!symptom_) symptom_ = has_other_bits(ends) ? Symptom::kBits : Symptom::kSlower;
-    const Loss whole = loss_in(ends);
-    is_worse_ = whole.verdict == Loss::Verdict::kWorse;
+    Cells open = report.cells;
+    std::erase_if(open, [&](const results::ComparedCellRow& cell) {
+      return loss_in(step_at(ends, cell)).verdict != Loss::Verdict::kWorse;
+    });
+    is_worse_ = !open.empty();
     if (!is_worse_) return without_a_change(report);
+    std::ranges::stable_sort(open, {}, [](const results::ComparedCellRow& cell) {
+      return cell.speedup.value_or(Speedup()).estimate;
+    });
+    is_matrix_ = report.cells.size() + report.not_run.size() > 1;
 
-    const auto worst = std::ranges::find(report.cells, ends.comparison.value_or(0),
-                                         &results::ComparedCellRow::comparison);
+    std::vector<std::string> parts;
+    bool is_spread = false;
+    while (!open.empty() && parts.size() < kMostCellsFollowed) {
+      const results::ComparedCellRow worst = open.front();
+      open.erase(open.begin());
+      const results::Note outcome = follow(step_at(ends, worst), worst);
+      is_spread = is_spread || outcome.kind == NoteKind::kSpread;
+      const size_t explained = drop_explained(ends, open);
+      parts.push_back(!is_matrix_
+                          ? outcome.text
+                          : fmt::format("at {}{}, {}", results::cell_in_words(worst.cell),
+                                        explained > 0 ? " and " + more_cells(explained) : "",
+                                        outcome.text));
+    }
+    if (!open.empty()) parts.push_back("no search was made at " + more_cells(open.size()));
+    if (!seeks_bits() && report.bit_exact == false) {
+      parts.emplace_back("the bits changed too, and --find bits looks for that");
+    }
+    const NoteKind kind = is_spread || blamed_.size() > 1 ? NoteKind::kSpread
+                          : blamed_.empty()               ? NoteKind::kNotFound
+                                                          : NoteKind::kFound;
+    return {kind, fmt::to_string(fmt::join(parts, "; "))};
+  }
+
+  results::Note follow(const BisectionStep& ends, const results::ComparedCellRow& cell) {
     // A few replicates would miss what these hide.
-    needs_close_looks_ = std::ranges::any_of(worst->notes, [](const results::Note& note) {
+    needs_close_looks_ = std::ranges::any_of(cell.notes, [](const results::Note& note) {
       return note.kind == NoteKind::kStalls || note.kind == NoteKind::kTwoModes ||
              note.kind == NoteKind::kCarryOver || note.kind == NoteKind::kCoarseTimer ||
              note.kind == NoteKind::kWarmUp;
     });
-    if (report.cells.size() + report.not_run.size() > 1) cell_ = worst->cell;
+    if (is_matrix_) focus_on({cell});
     if (seeks_bits() && has_other_bits(measure(StepRole::kCheck, 0, 0, request_.comparison))) {
       return {NoteKind::kNotFound,
               "the good commit is wrong too, or its bits vary from run to run"};
     }
-    results::Note outcome = name_culprits(ends, whole);
-    if (report.cells.size() > 1) {
-      outcome.text += "; that is at the worst cell, " + results::cell_in_words(worst->cell);
+    return name_culprits(ends, loss_in(ends));
+  }
+
+  void focus_on(const Cells& cells) {
+    focus_.clear();
+    for (const results::ComparedCellRow& row : cells) focus_.push_back(row.cell);
+    focus_in_words_ = results::cell_in_words(focus_.at(0));
+    if (cells.size() > 1) focus_in_words_ += " and " + more_cells(cells.size() - 1);
+  }
+
+  // Checks the commits that have been blamed at the cells that are left, and drops those where they
+  // account for the change. Returns how many.
+  size_t drop_explained(const BisectionStep& ends, Cells& open) {
+    if (open.empty() || blamed_.empty()) return 0;
+    focus_on(open);
+    for (const auto& [earlier, later] : blamed_) {
+      if (!checked_.emplace(earlier, later).second) continue;
+      const std::optional<BisectionStep> check =
+          later - earlier == last_ ? ends
+                                   : attempt(StepRole::kCheck, earlier, later, request_.comparison);
+      if (!check) continue;
+      for (const results::ComparedCellRow& cell : results::compared_cells(database_, check->run)) {
+        const Loss loss = loss_in(step_at(*check, cell));
+        if (loss.verdict != Loss::Verdict::kWorse) continue;
+        Loss& sum = explained_[cell.cell];
+        sum.estimate += loss.estimate;
+        sum.standard_error = std::hypot(sum.standard_error, loss.standard_error);
+      }
     }
-    if (!seeks_bits() && report.bit_exact == false) {
-      outcome.text += "; the bits changed too, and --find bits looks for that";
-    }
-    return outcome;
+    return std::erase_if(open, [&](const results::ComparedCellRow& cell) {
+      const auto part = explained_.find(cell.cell);
+      return part != explained_.end() && !leaves_much(part->second, loss_in(step_at(ends, cell)),
+                                                      request_.comparison.rules.threshold);
+    });
   }
 
   results::Note without_a_change(const results::CompareReport& report) const {
@@ -121,6 +196,7 @@ class Bisection {
       const BisectionStep step =
           recorded(StepRole::kCheck, suspects.earlier, suspects.later).value_or(ends);
       const bool alone = suspects.later == suspects.earlier + 1;
+      blamed_.emplace(suspects.earlier, suspects.later);
       parts.push_back(fmt::format("{} {}", in_words(suspects), what_it_did(step)));
       results::put_conclusion(database_, step.comparison.value_or(0),
                               {alone ? NoteKind::kCulprit : NoteKind::kSuspects, parts.back()});
@@ -195,7 +271,7 @@ class Bisection {
   std::optional<BisectionStep> recorded(StepRole role, size_t a, size_t b) {
     for (BisectionStep& step : results::bisection_steps(database_, uid_)) {
       if (step.role == role && std::cmp_equal(step.position_a, a) &&
-          std::cmp_equal(step.position_b, b)) {
+          std::cmp_equal(step.position_b, b) && step.cell == focus_in_words_) {
         return std::move(step);
       }
     }
@@ -206,7 +282,7 @@ class Bisection {
     const std::vector<Commit>& line = request_.line;
     sdk::Json settings =
         results::StepTag{uid_,       role,       static_cast<int64_t>(a), static_cast<int64_t>(b),
-                         line[a].id, line[b].id, line[b].subject}
+                         line[a].id, line[b].id, line[b].subject,         focus_in_words_}
             .settings();
     settings["bits"] = request_.comparison.bits;
     return settings;
@@ -218,8 +294,13 @@ class Bisection {
   BisectionStep measure(StepRole role, size_t a, size_t b, CompareRequest comparison) {
     if (auto step = recorded(role, a, b)) return std::move(*step);
     if (is_out_of_time()) throw std::runtime_error("the budget ran out");
+    // The ends, the halvings and the check; more steps than that are always nearly the last.
+    const ProgressPart part =
+        ProgressPart::nth(host_, steps_, std::max<size_t>(std::bit_width(last_) + 2, steps_ + 1));
+    ++steps_;
+    host_.progress("measuring " + commit_in_words(request_.line[b]), 0);
     request_.set_sides(request_.line[a], request_.line[b], comparison);
-    if (cell_) keep_only(*cell_, comparison.cells);
+    if (!focus_.empty()) keep_only_the_focus(comparison.cells);
     if (seeks_bits()) comparison.enough = [](std::span<const double>) { return true; };
     comparison.settings = settings_for(role, a, b);
     compare(host_, database_, comparison);
@@ -228,23 +309,31 @@ class Bisection {
 
   // A recorded cell has the worker's name for its model, which may not be what was asked for. If
   // that leaves several, all are measured, and the worst counts.
-  static void keep_only(const sdk::Cell& worst, std::vector<sdk::Cell>& cells) {
-    const bool named = std::ranges::count(cells, worst.model, &sdk::Cell::model) > 0;
+  void keep_only_the_focus(std::vector<sdk::Cell>& cells) const {
+    const std::set<sdk::Json> wanted(focus_.begin(), focus_.end());
+    std::set<std::string> renamed;
+    for (const sdk::Cell& cell : focus_) {
+      if (std::ranges::count(cells, cell.model, &sdk::Cell::model) == 0) renamed.insert(cell.model);
+    }
     std::erase_if(cells, [&](sdk::Cell cell) {
-      if (!named) cell.model = worst.model;
-      return sdk::Json(cell) != sdk::Json(worst);
+      return !wanted.contains(cell) && std::ranges::none_of(renamed, [&](const std::string& model) {
+        cell.model = model;
+        return wanted.contains(cell);
+      });
     });
-    if (cells.empty()) throw std::runtime_error("it lacks " + results::cell_in_words(worst));
+    if (cells.empty()) throw std::runtime_error("it lacks " + focus_in_words_);
   }
 
   std::optional<BisectionStep> attempt(StepRole role, size_t a, size_t b,
                                        const CompareRequest& comparison) {
+    if (unbuildable_.contains(b)) return std::nullopt;
     try {
       BisectionStep step = measure(role, a, b, comparison);
       if (step.state == results::RunState::kComplete) return step;
     } catch (const std::exception& error) {
       check_interrupt();
       if (dynamic_cast<const Interrupted*>(&error) != nullptr || is_out_of_time()) throw;
+      if (dynamic_cast<const BuildFailed*>(&error) != nullptr) unbuildable_.insert(b);
       const std::string why = why_skipped(error, request_.line[b]);
       host_.say("skipping a commit: " + why);
       sdk::Json settings = settings_for(role, a, b);
@@ -261,9 +350,16 @@ class Bisection {
   std::string uid_;
   std::optional<Symptom> symptom_;
   size_t last_;
-  // From the comparison of the ends.
-  bool is_worse_ = false, needs_close_looks_ = false;
-  std::optional<sdk::Cell> cell_;
+  size_t steps_ = 0;                           // Measured by this process.
+  bool is_worse_ = false, is_matrix_ = false;  // From the comparison of the ends.
+  // The part of a matrix that is being measured; empty for all of it.
+  std::vector<sdk::Cell> focus_;
+  std::string focus_in_words_;
+  bool needs_close_looks_ = false;
+  // Ranges of commits: those that were confirmed at some cell, and then checked at the others.
+  std::set<std::pair<size_t, size_t>> blamed_, checked_;
+  std::map<sdk::Json, Loss> explained_;  // By cell, what those checks found.
+  std::set<size_t> unbuildable_;
 };
 
 }  // namespace

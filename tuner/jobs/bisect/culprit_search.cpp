@@ -33,7 +33,7 @@ class CulpritSearch {
     const Suspects suspects{earlier, later, own.value_or(Loss{.most = HUGE_VAL})};
     const bool confirmed = is_worse(own);
     if (confirmed) found_.confirmed.push_back(suspects);
-    if (confirmed && !leaves_much(suspects.loss, range.loss)) return;
+    if (confirmed && !leaves_much(suspects.loss, range.loss, threshold_)) return;
 
     std::vector<Suspects> rest;
     for (const auto& [from, to] : {std::pair(range.earlier, earlier), {later, range.later}}) {
@@ -78,11 +78,6 @@ class CulpritSearch {
     }
   }
 
-  bool leaves_much(const Loss& part, const Loss& whole) const {
-    const double noise = 2 * std::hypot(part.standard_error, whole.standard_error);
-    return whole.estimate - part.estimate > std::max(threshold_, noise);
-  }
-
   const CommitProbes& probes_;
   double threshold_;
   std::set<size_t> skipped_;
@@ -102,6 +97,11 @@ bool tells_good_from_bad(std::span<const double> log_speedups, const Loss& whole
 }
 
 bool is_nearer_to_bad(double loss, const Loss& whole) { return loss > whole.estimate / 2; }
+
+bool leaves_much(const Loss& part, const Loss& whole, double threshold) {
+  const double noise = 2 * std::hypot(part.standard_error, whole.standard_error);
+  return whole.estimate - part.estimate > std::max(threshold, noise);
+}
 
 Culprits find_culprits(const CommitProbes& probes, size_t last, const Loss& whole,
                        double threshold) {

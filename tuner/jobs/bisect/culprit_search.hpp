@@ -23,6 +23,8 @@ struct Loss {
 // Whether these log speedups over the good side tell "as good" from "as bad as `whole`".
 bool tells_good_from_bad(std::span<const double> log_speedups, const Loss& whole);
 bool is_nearer_to_bad(double loss, const Loss& whole);
+// Whether `whole` has more beyond `part` than the threshold, and than noise would explain.
+bool leaves_much(const Loss& part, const Loss& whole, double threshold);
 
 // Each returns nothing if a commit cannot be built or measured.
 struct CommitProbes {

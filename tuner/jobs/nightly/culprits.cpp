@@ -38,7 +38,11 @@ void add_regressions(results::Database& database, const results::NightStep& step
   const std::vector<results::RunRow> attempts = step.attempts(database);
   if (!step.against || attempts.empty() || attempts[0].state != results::RunState::kComplete)
     return;
-  results::ComparedCellRow compared = results::compared_cells(database, attempts[0].run).at(0);
+  std::vector<results::ComparedCellRow> figures =
+      results::compared_cells(database, attempts[0].run);
+  results::ComparedCellRow& compared = *std::ranges::find(
+      figures, results::worst_comparison(database, attempts[0].run).comparison_id.value(),
+      &results::ComparedCellRow::comparison);
   const auto add = [&](Symptom symptom) {
     const Regression one{step.position,
                          step.against.value_or(results::Against()),
@@ -85,8 +89,8 @@ struct NightBisector {
     Host host;
     host.now = night_host.now;
     host.say = night_host.say;
-    const Placement placement(processor, rules,
-                              fmt::format("night {}, cell {}", night, regression.position));
+    Placement placement(processor, rules,
+                        fmt::format("night {}, cell {}", night, regression.position));
     CommitBuilds builds(host, options, regression.to_commit);
     const std::string plan = results::name_of(regression.against);
     BisectRequest request{
@@ -167,12 +171,14 @@ void name_culprits(const Host& host, results::Database& database, int64_t run,
 
 void bisect_task(const Host& host, results::Database& database, const Task& task,
                  const BuildOptions& options, const Processor& processor, double end) {
-  sdk::Cell cell = task.cell.cell;
-  cell.model = task.model;
   std::vector<Regression> regressions;
-  for (const Rival& rival : task.rivals) {
-    add_regressions(database, {task.night, task.cell.position, rival.comparison.against}, cell,
-                    task.rules.bits, regressions);
+  for (const Task* part : task.parts()) {
+    sdk::Cell cell = part->cell.cell;
+    cell.model = part->model;
+    for (const Rival& rival : part->rivals) {
+      add_regressions(database, {task.night, part->cell.position, rival.comparison.against}, cell,
+                      task.rules.bits, regressions);
+    }
   }
   const NightBisector bisector{host, database, task.night, task.rules, options};
   auto waiting = static_cast<double>(regressions.size());

@@ -20,7 +20,7 @@ class Queue {
   };
 
   Queue(const std::vector<Task>& tasks, const std::vector<Processor>& processors)
-      : processors_(processors) {
+      : processors_(processors), count_(tasks.size()) {
     for (const Task& task : tasks) waiting_.push_back(&task);
   }
 
@@ -36,10 +36,17 @@ class Queue {
     return turn;
   }
 
+  double share_taken() {
+    const std::lock_guard lock(mutex_);
+    return 1 - static_cast<double>(std::min(waiting_.size() + processors_.size(), count_)) /
+                   static_cast<double>(count_);
+  }
+
   const std::list<const Task*>& left_over() const { return waiting_; }
 
  private:
   const std::vector<Processor>& processors_;
+  size_t count_;
   std::list<const Task*> waiting_;
   std::mutex mutex_;
 };
@@ -55,6 +62,10 @@ void serve(const Host& night_host, const std::string& path, int64_t run, Queue& 
     host.say = [&night_host, position = task.cell.position](const std::string& line) {
       night_host.say(fmt::format("cell {}: {}", position, line));
     };
+    host.progress = [&, position = task.cell.position](const std::string& doing, double) {
+      if (doing.empty()) return;
+      night_host.progress(fmt::format("cell {}: {}", position, doing), queue.share_taken());
+    };
     return host;
   };
   const char* why_unfinished = "the night's budget ran out before this cell";
@@ -66,8 +77,8 @@ void serve(const Host& night_host, const std::string& path, int64_t run, Queue& 
       run_task(host_for(task), database, task, find_processor,
                left / static_cast<double>(turn->rounds));
     }
-    if (task.conclude(log, why_unfinished) && is_undecided(database, task))
-      undecided.push_back(&task);
+    task.conclude(log, why_unfinished);
+    if (is_undecided(database, task)) undecided.push_back(&task);
   }
   auto waiting = static_cast<double>(undecided.size());
   for (const Task* task : undecided) {

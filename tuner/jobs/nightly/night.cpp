@@ -82,6 +82,7 @@ void run_cells(Host& host, results::Database& database, int64_t run, const Night
     tasks.push_back(planner.task_for(night, cell));
     tasks.back().cells_in_night = night.count_cells();
   }
+  tasks = join_figures(std::move(tasks));
   if (request.executor == Executor::kSlurm) {
     run_on_slurm(host, database, night, tasks, request, end - host.now());
   } else {
@@ -89,7 +90,7 @@ void run_cells(Host& host, results::Database& database, int64_t run, const Night
   }
 }
 
-NightOutcome outcome_of(results::RunReport report, bool undecided_passes) {
+NightOutcome outcome_of(results::RunReport report, const NightRequest& request) {
   GateOutcome outcome;
   if (!report.error.empty()) outcome = {Gate::kUndecided, report.error};
   const auto low = [](const results::FindingRow& row) {
@@ -98,16 +99,19 @@ NightOutcome outcome_of(results::RunReport report, bool undecided_passes) {
   const auto why = [](const results::FindingRow& row) {
     return fmt::format("cell {}: {}", row.position, row.message);
   };
+  // As in `compare`, what was not measured never passes.
+  const auto is_accepted = [&](const results::FindingRow& row) {
+    return request.undecided_passes && low(row) > 0 &&
+           row.replicates >= request.file.rules.min_replicates;
+  };
   const results::FindingRow* least_sure = nullptr;
   for (const results::FindingRow& finding :
        std::get<results::NightReport>(report.details).findings) {
     if (finding.fails) outcome.add({Gate::kFailed, why(finding)});
-    if (finding.kind != results::FindingKind::kUndecided) continue;
+    if (finding.kind != results::FindingKind::kUndecided || is_accepted(finding)) continue;
     if (least_sure == nullptr || low(finding) < low(*least_sure)) least_sure = &finding;
   }
-  if (least_sure != nullptr && !(undecided_passes && low(*least_sure) > 0)) {
-    outcome.add({Gate::kUndecided, why(*least_sure)});
-  }
+  if (least_sure != nullptr) outcome.add({Gate::kUndecided, why(*least_sure)});
   return {outcome, std::move(report)};
 }
 
@@ -142,6 +146,7 @@ NightOutcome run_night(Host& host, results::Database& database, NightRequest req
   const bool bisects_here = file.bisect && request.executor == Executor::kLocal;
   try {
     record_run(host, log, started, [&] {
+      const ProgressPart whole(host, 0, 1, file.budget);
       try {
         run_cells(host, database, log.id(), request, hardware,
                   started + file.budget * (bisects_here ? kShareBeforeBisecting : 1));
@@ -160,7 +165,7 @@ NightOutcome run_night(Host& host, results::Database& database, NightRequest req
   } catch (const CellsFailed&) {
     // The run says why.
   }
-  return outcome_of(results::read_run(database, log.id()), request.undecided_passes);
+  return outcome_of(results::read_run(database, log.id()), request);
 }
 
 }  // namespace abba::tuner

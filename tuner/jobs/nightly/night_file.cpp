@@ -119,6 +119,10 @@ NightRules rules_in(const ConfigValue& file, const fs::path& folder) {
   if (file["seed"]) rules.seed = file["seed"].count();
   if (file["warm_up"]) rules.warm_up = file["warm_up"].count(1);
   if (file["min_replicates"]) rules.min_replicates = file["min_replicates"].count(1);
+  for (const ConfigValue& figure : file["figures"].items()) {
+    if (std::ranges::count(rules.figures, figure.text()) > 0) figure.refuse("is named twice");
+    rules.figures.push_back(figure.text());
+  }
   return rules;
 }
 
@@ -186,10 +190,6 @@ NightFile read_night_file(const fs::path& path) {
   // A ref may well have a plain command, which needs no matrix.
   night.cells = !file["matrix"] && file["ref"] ? std::vector<sdk::Cell>(1)
                                                : cells_in(file["matrix"], night.rules.seed);
-  for (const ConfigValue& figure : file["figures"].items()) {
-    if (std::ranges::count(night.figures, figure.text()) > 0) figure.refuse("is named twice");
-    night.figures.push_back(figure.text());
-  }
   night.bisect = file["bisect"] && file["bisect"].flag();
   for (const char* key : {"figures", "bisect"}) {
     if (file[key] && !file["ref"] && file[key].json() != false) file[key].refuse(R"(needs "ref")");

@@ -27,6 +27,7 @@ struct NightRules {
   double timeout = 30, setup_timeout = 600;
   uint64_t seed = 0;
   int64_t warm_up = 0, min_replicates = 0;  // 0 leaves it to abba.
+  Words figures;                            // Of a plain command. Empty for all that it gives.
 
   SamplingRules sampling() const {
     const auto given = [](int64_t count) {
@@ -36,7 +37,7 @@ struct NightRules {
   }
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NightRules, baseline, bits, threshold, timeout, setup_timeout,
-                                   seed, warm_up, min_replicates)
+                                   seed, warm_up, min_replicates, figures)
 
 struct DeviceChoice {
   bool cpu = false;
@@ -67,7 +68,6 @@ struct NightFile {
   NightRules rules;
   SlurmOptions slurm;
   results::Json as_typed;
-  Words figures;  // Of a plain command. Empty for all that it gives.
   bool bisect = false;
 };
 

@@ -33,7 +33,9 @@ Words take_figure(sdk::Cell& cell) {
 // Slurm may call each task's GPU 0, so a mere number must not make other tasks wait. There is a
 // hint even so, since a comparison then expects its sides to compete for memory.
 Placement::Placement(Processor processor, const NightRules& rules, const std::string& owner)
-    : processor_(std::move(processor)), options_{.timeouts = {rules.timeout, rules.setup_timeout}} {
+    : processor_(std::move(processor)),
+      options_{.timeouts = {rules.timeout, rules.setup_timeout}},
+      wanted_(rules.figures) {
   if (!processor_.is_gpu()) return;
   const bool by_uuid =
       processor_.visible.starts_with("GPU-") || processor_.visible.starts_with("MIG-");
@@ -63,32 +65,52 @@ void Placement::check_device(WorkerSource& source, const Engine& engine) const {
   }
 }
 
-std::pair<WorkerSource, sdk::Cell> Placement::source_of(Host& host, const Engine& engine,
-                                                        const sdk::Cell& cell) const {
-  std::pair<WorkerSource, sdk::Cell> result{{}, cell};
+std::pair<WorkerSource, Objective> Placement::source_of(Host& host, const Engine& engine,
+                                                        const sdk::Cell& cell) {
+  std::pair<WorkerSource, Objective> result{{}, {cell}};
   if (engine.is_worker()) {
     result.first = worker_source(placed(engine), options_);
-  } else {
-    const Words figure = take_figure(result.second);
-    CommandOptions options = options_;
-    options.for_tuning = !engine.plain.space.empty();
-    options.figures = figure;
-    const CommandWorkers workers = command_source(host, placed(engine), result.second, options);
-    const std::vector<CommandCell> cells = wanted_cells(figure, workers.cells);
-    if (cells.size() != 1) {
-      throw std::runtime_error(
-          R"(the command's figures could not be listed where the night began; name its "figures")");
-    }
-    result = {workers.source, cells[0].cell};
+    check_device(result.first, engine);
+    return result;
   }
+  sdk::Cell base = cell;
+  const Words figure = take_figure(base);
+  CommandOptions options = options_;
+  options.for_tuning = true;
+  options.figures = sharing_;
+  if (!tuned_) tuned_ = command_source(host, placed(engine), base, options);
+  const CommandWorkers& workers = tuned_.value();
+  result.first = workers.source;
   check_device(result.first, engine);
+  if (const Space space = space_of(engine.plain); figure.empty() && !space.weights.empty()) {
+    result.second = objective_of(workers, base, space.weights, space.limits);
+    result.second.cell.model = space.name;  // The source is named for its commit.
+    return result;
+  }
+  const std::vector<CommandCell> cells = wanted_cells(figure, workers.cells);
+  if (cells.size() != 1) {
+    throw std::runtime_error(
+        R"(the command's figures could not be listed where the night began; name its "figures")");
+  }
+  result.second.cell = cells[0].cell;
   return result;
 }
 
-void Placement::set_sides(Host& host, const Engine& a, const Engine& b,
-                          CompareRequest& request) const {
+void Placement::set_sides(Host& host, const Engine& a, const Engine& b, CompareRequest& request,
+                          const std::string& plans) {
   const Words figure = b.is_worker() ? Words() : take_figure(request.cell);
-  compare_engines(host, placed(a), placed(b), options_, figure, request);
+  if (sharing_.size() < 2 || a.is_worker()) {
+    compare_engines(host, placed(a), placed(b), options_, figure.empty() ? wanted_ : figure,
+                    request);
+  } else {
+    const std::string key = base::to_text({a, b, plans});
+    if (!compared_.contains(key)) {
+      compared_[key] = start_commands(host, placed(a), placed(b), request.cell, options_);
+    }
+    const CommandPair& pair = compared_.at(key);
+    for (const std::string& name : sharing_) pair.shared_runs->expect(name);
+    compare_commands(pair.a, pair.b, figure, *pair.shared_runs, request);
+  }
   check_device(request.worker_a, a);
   if (request.worker_b) check_device(*request.worker_b, b);
 }

@@ -92,7 +92,9 @@ class JobArray {
   // A task starts with last night's tune, for its stored choices, and with its earlier attempts.
   void hand_out(const SlurmTask& job) const {
     std::set<std::string> runs;
-    if (const auto last = night_.past_tune(job.task.cell)) runs.insert(last->uid);
+    for (const Task* part : job.task.parts()) {
+      if (const auto last = night_.past_tune(part->cell)) runs.insert(last->uid);
+    }
     for (const results::RunRow& run : job.task.attempts(database_)) runs.insert(run.uid);
     const SharedDatabase shared(file_of(job.task, "db"));
     results::merge(shared.local_path(), {{database_.path(), runs}}, check_interrupt);

@@ -33,6 +33,12 @@ void shield(Engine& engine) {
                         {"/bin/sh", "-c", R"(trap '' TERM; exec "$@")", "sh"});
 }
 
+void shield(Task& task) {
+  shield(task.engine);
+  for (Rival& rival : task.rivals) shield(rival.engine);
+  for (Task& other : task.other_figures) shield(other);
+}
+
 Processor allotted(const std::string& gpu) {
   Processor processor = find_processors({.cpu = gpu.empty()}, Numbering::kBus).front();
   if (processor.suits(gpu)) return processor;
@@ -59,8 +65,7 @@ std::jthread keep_saving(const Host& host, const SharedDatabase& shared) {
 bool run_slurm_task(const Host& host, const std::filesystem::path& task_file) {
   SlurmTask job = read_task(task_file);
   Task& task = job.task;
-  shield(task.engine);
-  for (Rival& rival : task.rivals) shield(rival.engine);
+  shield(task);
 
   const SharedDatabase shared(std::filesystem::absolute(task_file).replace_extension(".db"));
   results::Database database(shared.local_path(), results::Database::Access::kWrite);

@@ -30,13 +30,18 @@ struct Task {
   sdk::Plan last_baseline;     // A Slurm task's own database has no earlier tunes.
   int64_t cells_in_night = 1;  // Their comparisons share the chance of a false alarm.
 
-  // At the tune and at every comparison.
+  // The other cells of the same command, which share its processes and its budget.
+  std::vector<Task> other_figures;
+
+  // Itself, and those.
+  std::vector<const Task*> parts() const;
+  // At the tunes and at every comparison.
   std::vector<results::RunRow> attempts(results::Database& database) const;
-  // Records how the cell stands. Returns whether nothing is left to run.
+  // Records how its cells stand. Returns whether nothing is left to run.
   bool conclude(results::NightLog& log, const std::string& why_unfinished) const;
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Task, night, cell, model, engine, rivals, rules, last_baseline,
-                                   cells_in_night)
+                                   cells_in_night, other_figures)
 
 // Runs the steps that `database` does not have complete, and resumes an unfinished tune. A step
 // that fails is recorded as a failed run. Returns whether all are complete.
