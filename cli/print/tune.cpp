@@ -124,9 +124,11 @@ class TuneSummary {
       }
     }
     if (tune_.tokens_per_second && tune_.tuned_figures.empty()) {
-      std::string line = "Speed: " + throughput(*tune_.tokens_per_second, tune_.roofline_fraction, tune_);
+      std::string line =
+          "Speed: " + throughput(*tune_.tokens_per_second, tune_.roofline_fraction, tune_);
       if (const auto& range = tune_.speed_range; range && range->replicates > 1) {
-        line += fmt::format("; its replicates ran at {} to {}", number(range->slowest, 1), number(range->fastest, 1));
+        line += fmt::format("; its replicates ran at {} to {}", number(range->slowest, 1),
+                            number(range->fastest, 1));
       }
       add(line + '.');
     }

@@ -37,7 +37,7 @@ std::optional<results::Replicate> replicate_alone(Target& target, const Plan& pl
                                      .tokens_b = block.back().timing.tokens,
                                      .bytes_b = block.back().timing.bytes,
                                      .measuring_seconds = host.now() - started,
-.flop_count_b = block.back().timing.flop_count};
+                                     .flop_count_b = block.back().timing.flop_count};
   log.end_replicate_alone(id, replicate);
   return replicate;
 }
@@ -60,7 +60,7 @@ TimedAlone time_alone(Target& target, const Plan& plan, const Deadline& deadline
         seconds.push_back(replicate->seconds_b);
         timed.tokens = replicate->tokens_b;
         timed.bytes = replicate->bytes_b;
- timed.flop_count = replicate->flop_count_b;
+        timed.flop_count = replicate->flop_count_b;
         last_sound = deadline.host.now();
       } else if (deadline.host.now() - last_sound > target.patience) {
         throw std::runtime_error(fmt::format(

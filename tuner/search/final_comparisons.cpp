@@ -100,7 +100,8 @@ void FinalComparisons::confirm(Fallbacks& plans, results::Tuning& tuning) {
       throw Fault(fault->status, "could not measure the chosen plan: " + fault->why);
     }
     const results::Replicate& last = headline->replicates().back();
-    timed = {headline->id(), headline->result().seconds_b, last.tokens_b, last.bytes_b, last.flop_count_b};
+    timed = {headline->id(), headline->result().seconds_b, last.tokens_b, last.bytes_b,
+             last.flop_count_b};
     tuning.speedup = headline->result().speedup;
   }
   tuning.restored = plans.restored();

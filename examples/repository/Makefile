@@ -1,0 +1,4 @@
+CXXFLAGS = -O2
+
+bench: bench.o mix.o
+	$(CXX) $^ -lbenchmark -o $@
