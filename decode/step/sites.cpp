@@ -9,7 +9,8 @@ namespace {
 
 constexpr const char* kPassSite = "pass";
 constexpr int kSmallestPass = 64;
-constexpr int kCpuPass = 64;
+// Dense layers gain nothing past 64, but each of many experts sees only a few of the rows.
+constexpr int kCpuPass = 512;
 
 std::string pass_variant(int tokens) { return fmt::format("tokens-{}", tokens); }
 

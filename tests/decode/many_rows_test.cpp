@@ -177,7 +177,7 @@ TEST(ManyRows, ChangeWhatATuneSearches) {
   EXPECT_THAT(searched("decode", 512, "ffn_down"), ElementsAre("strip-2", "strip-4"));
   EXPECT_THAT(searched("prefill", 512, "ffn_down"), testing::Contains("unpacked-32"));
   EXPECT_THAT(searched("prefill", 512, "head"), ElementsAre("strip-4"));
-  EXPECT_THAT(searched("prefill", 100, "pass"), ElementsAre("tokens-64", "tokens-128"));
+  EXPECT_THAT(searched("prefill", 100, "pass"), ElementsAre("tokens-64", "tokens-512"));
 }
 
 TEST(ManyRows, AloneHaveAPeakAndOnlyAPrefillAPassSize) {
