@@ -13,6 +13,8 @@ list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(GNUInstallDirs)
 include(Toolchain)
 include(Targets)
+include(abba-user-kernels)
+include(variants/user/headers.cmake)
 
 if(ABBA_TABLE)
   include(Production)

@@ -9,7 +9,8 @@ abba_unit(abba commands
   main.cpp commands/bench.cpp commands/bisect.cpp commands/calibrate.cpp commands/compare.cpp
   commands/decode.cpp
   commands/dispatch.cpp commands/dispatch_check.cpp commands/doctor.cpp commands/export.cpp
-  commands/import.cpp commands/merge.cpp commands/nightly.cpp commands/profile.cpp
+  commands/import.cpp commands/kernel.cpp
+  commands/merge.cpp commands/nightly.cpp commands/profile.cpp
   commands/report.cpp commands/runs.cpp commands/show.cpp commands/tune.cpp commands/verify.cpp
   options/command.cpp options/command_sides.cpp options/matrix.cpp options/objective.cpp
   options/output_file.cpp options/ref_options.cpp options/shared_options.cpp)

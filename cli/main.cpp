@@ -9,11 +9,11 @@ namespace abba::cli {
 namespace {
 
 std::vector<Command> all_commands() {
-  return {tune_command(),   compare_command(),  bisect_command(),  calibrate_command(),
-          decode_command(), verify_command(),   bench_command(),   profile_command(),
-          doctor_command(), dispatch_command(), nightly_command(), merge_command(),
-          report_command(), runs_command(),     show_command(),    import_command(),
-          export_command()};
+  return {tune_command(),    compare_command(), bisect_command(),   calibrate_command(),
+          decode_command(),  verify_command(),  kernel_command(),   bench_command(),
+          profile_command(), doctor_command(),  dispatch_command(), nightly_command(),
+          merge_command(),   report_command(),  runs_command(),     show_command(),
+          import_command(),  export_command()};
 }
 
 int status_of(std::optional<sdk::FailureKind> refusal) {

@@ -27,6 +27,11 @@ install(FILES variants/call.hpp variants/catalogue.hpp variants/dispatch.hpp var
               variants/registry.hpp DESTINATION "${headers}/variants")
 install(FILES variants/table/json_table.hpp variants/table/table.hpp
         DESTINATION "${headers}/variants/table")
+install(FILES variants/user/program.hpp DESTINATION "${headers}/variants/user")
+foreach(header IN LISTS abba_user_headers)
+  cmake_path(GET header PARENT_PATH folder)
+  install(FILES ${header} DESTINATION "${headers}/${folder}")
+endforeach()
 install(FILES decode/cell.hpp decode/engine.hpp DESTINATION "${headers}/decode")
 
 # What a production build compiles for itself.
@@ -37,7 +42,7 @@ include(CMakePackageConfigHelpers)
 configure_package_config_file(cmake/abba-config.cmake.in abba-config.cmake
   INSTALL_DESTINATION "${package}" PATH_VARS CMAKE_INSTALL_BINDIR CMAKE_INSTALL_DATADIR)
 write_basic_package_version_file(abba-config-version.cmake COMPATIBILITY SameMajorVersion)
-install(FILES cmake/abba-catalogue.cmake cmake/abba-table.cmake
+install(FILES cmake/abba-catalogue.cmake cmake/abba-table.cmake cmake/abba-user-kernels.cmake
               "${PROJECT_BINARY_DIR}/abba-config.cmake"
               "${PROJECT_BINARY_DIR}/abba-config-version.cmake" DESTINATION "${package}")
 

@@ -210,11 +210,14 @@ function(abba_write_catalogue variants folder table)
 #include "variants/list/conditions.hpp"
 #include "variants/list/gemms.hpp"
 #include "variants/list/listing.hpp"
+#include "variants/user/program.hpp"
 
+@abba_user_declarations@
 std::vector<abba::Variant> abba::make_catalogue() {
   static constexpr Listing kListings[] = {
 @listings@  };
-  return variants_of(kListings);
+  std::vector<Variant> variants = variants_of(kListings);
+@abba_user_variants@  return variants;
 }
 ]])
 endfunction()

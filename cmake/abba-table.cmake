@@ -2,6 +2,7 @@
 # installed package both include this. `variants` is the folder with list/ and production/.
 
 include("${CMAKE_CURRENT_LIST_DIR}/abba-catalogue.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/abba-user-kernels.cmake")
 
 # Sets `text` to the table as a header.
 function(abba_read_table)
@@ -40,6 +41,8 @@ endfunction()
 # fallbacks. Sets abba_unused_sources to the files of kernels/ that hold none of them.
 function(abba_select_variants variants folder)
   abba_read_table()
+  abba_add_user_kernels("${text}" "${folder}")
+  set(abba_user_objects "${abba_user_objects}" PARENT_SCOPE)
   abba_write_catalogue("${variants}" "${folder}" "${text}")
   if(NOT abba_used_sources)
     message(FATAL_ERROR "abba: ${ABBA_TABLE} names none of abba's kernels. Another engine's table "
@@ -57,9 +60,18 @@ function(abba_add_production variants folder)
   target_include_directories(abba_catalogue PRIVATE "${variants}/..")
   target_compile_options(abba_catalogue PRIVATE -w)  # the engine's warnings are not for it
 
+  set(libraries abba::variants)
+  if(abba_user_objects)
+    find_package(OpenMP REQUIRED COMPONENTS CXX)
+    add_library(abba_table_kernels STATIC ${abba_user_objects})
+    set_target_properties(abba_table_kernels PROPERTIES LINKER_LANGUAGE CXX)
+    target_link_libraries(abba_table_kernels PRIVATE OpenMP::OpenMP_CXX)
+    list(APPEND libraries abba_table_kernels)
+  endif()
+
   add_library(abba_production INTERFACE)
   add_library(abba::production ALIAS abba_production)
-  target_link_libraries(abba_production INTERFACE $<TARGET_OBJECTS:abba_catalogue> abba::variants)
+  target_link_libraries(abba_production INTERFACE $<TARGET_OBJECTS:abba_catalogue> ${libraries})
   target_include_directories(abba_production INTERFACE "${folder}")
   add_dependencies(abba_production abba_catalogue)
 
@@ -68,7 +80,7 @@ function(abba_add_production variants folder)
   endif()
   add_executable(abba_check_table "${variants}/production/check_table.cpp"
                  $<TARGET_OBJECTS:abba_catalogue>)
-  target_link_libraries(abba_check_table PRIVATE abba::variants)
+  target_link_libraries(abba_check_table PRIVATE ${libraries})
   target_include_directories(abba_check_table PRIVATE "${folder}")
   set_target_properties(abba_check_table PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${folder}")
   add_custom_target(abba_table_is_current ALL COMMAND abba_check_table VERBATIM)

@@ -20,6 +20,7 @@ if(ABBA_TABLE)
 endif()
 
 find_package(CLI11 REQUIRED)
+add_subdirectory(user)
 
 set(revision "${CMAKE_CURRENT_BINARY_DIR}/revision.cpp")
 add_custom_target(abba_revision
@@ -32,7 +33,7 @@ abba_library(abba_decoder
   UNIT
     run/profiling.cpp run/runtime_cpu.cpp
     worker/instance.cpp worker/worker.cpp worker/workload.cpp
-  PUBLIC abba_decode abba_sdk
+  PUBLIC abba_decode abba_sdk abba_user_kernels
   PRIVATE abba_checks)
 target_compile_definitions(abba_decoder PRIVATE
   ABBA_PROCESSOR="${CMAKE_SYSTEM_PROCESSOR}"

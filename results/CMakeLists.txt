@@ -22,7 +22,8 @@ abba_unit(abba_results reports
   reports/chosen_variants.cpp
   reports/comparison_report.cpp reports/profile_report.cpp reports/run_report.cpp reports/trace.cpp
   dispatch/classes.cpp dispatch/diff.cpp dispatch/dispatch_table.cpp dispatch/header.cpp
-  dispatch/ranges.cpp dispatch/tunes.cpp exchange/benchmark_output.cpp exchange/export.cpp
+  dispatch/ranges.cpp dispatch/tunes.cpp dispatch/user_kernels.cpp
+  exchange/benchmark_output.cpp exchange/export.cpp
   exchange/export_formats.cpp exchange/harness_hyperfine.cpp exchange/harness_llama_batched_bench.cpp
   exchange/harness_nvbench.cpp exchange/harness_pytest_benchmark.cpp exchange/harness_vllm.cpp
   exchange/harnesses.cpp exchange/import.cpp exchange/json_output.cpp

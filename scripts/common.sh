@@ -8,6 +8,8 @@ build_dir=$(realpath -m "${ABBA_BUILD_DIR:-$root/build}")
 
 # NVIDIA's packages leave the toolkit off the path.
 export PATH=$PATH:/usr/local/cuda/bin
+# Clones and worktrees then share their compiled objects.
+export CCACHE_BASEDIR=${CCACHE_BASEDIR:-$root}
 
 build_packages=(
   ccache cmake g++ git ninja-build pkg-config python3

@@ -8,7 +8,7 @@ add_subdirectory(search)
 # Those run long simulations. The rest take longer to optimise than to run.
 add_compile_options("$<$<AND:$<CONFIG:Release>,$<COMPILE_LANGUAGE:CXX>>:-O0>")
 foreach(folder kernels model decode profiler compare bisect verdicts dispatch nightly commands sdk
-        python machines terminal dashboard fuzz)
+        python machines terminal dashboard fuzz user_kernels manual)
   add_subdirectory(${folder})
 endforeach()
 

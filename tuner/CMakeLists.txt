@@ -3,15 +3,19 @@ find_package(fmt REQUIRED)
 find_library(MUPARSER_LIBRARY muparser REQUIRED)
 find_library(RE2_LIBRARY re2 REQUIRED)
 
+# The built-in worker reads the constraints of users' kernels with it.
+abba_library(abba_constraints SOURCES space/constraint.cpp
+  PUBLIC abba_base PRIVATE fmt::fmt ${MUPARSER_LIBRARY})
+
 abba_library(abba_tuner SOURCES search/gaussian_process.cpp
   PUBLIC abba_sdk abba_results
-  PRIVATE Eigen3::Eigen fmt::fmt ${MUPARSER_LIBRARY} ${RE2_LIBRARY} ${XXHASH_LIBRARY})
+  PRIVATE abba_constraints Eigen3::Eigen fmt::fmt ${RE2_LIBRARY} ${XXHASH_LIBRARY})
 set_source_files_properties(search/gaussian_process.cpp PROPERTIES
   COMPILE_OPTIONS "$<$<CONFIG:Release>:-O2>")
 
 # Each folder includes only those that are listed before it.
 abba_unit(abba_tuner workers
-  space/constraint.cpp space/output_source.cpp space/plans.cpp space/space.cpp space/template.cpp
+  space/output_source.cpp space/plans.cpp space/space.cpp space/template.cpp
   space/tolerance.cpp workers/command_builds.cpp workers/command_execution.cpp
   workers/command_program.cpp workers/command_reading.cpp
   workers/command_worker.cpp workers/host.cpp workers/injected_worker.cpp workers/kernel_log.cpp
@@ -30,7 +34,7 @@ abba_unit(abba_tuner command_search
   search/command_confirmation.cpp search/command_search.cpp search/single_runs.cpp)
 abba_unit(abba_tuner jobs
   jobs/calibrate.cpp jobs/compare.cpp jobs/compare_one_cell.cpp jobs/job.cpp jobs/profile.cpp jobs/single_jobs.cpp
-  jobs/site_changes.cpp jobs/table_check.cpp jobs/tune.cpp jobs/tune_baseline.cpp
+  jobs/site_changes.cpp jobs/table_check.cpp jobs/tune.cpp jobs/tune_baseline.cpp jobs/user_kernels.cpp
   jobs/command_figures.cpp jobs/objective.cpp jobs/doctor/doctor.cpp jobs/doctor/protocol_check.cpp
   jobs/engines.cpp jobs/bisect/bisect.cpp jobs/bisect/commit_builds.cpp
   jobs/bisect/culprit_search.cpp

@@ -21,6 +21,20 @@ abba_library(abba_variants SOURCES "${hashes}"
   UNIT call.cpp dispatch.cpp fingerprint.cpp list/listing.cpp registry.cpp PUBLIC abba_kernels)
 target_include_directories(abba_variants PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 
+# A user's kernel is stale once what it is compiled with has changed.
+set(interface "${abba_user_cxx_flags} ${abba_user_cuda_flags}")
+foreach(name IN LISTS abba_user_headers ITEMS variants/user/arguments.cpp)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/${name}")
+  file(SHA1 "${PROJECT_SOURCE_DIR}/${name}" hash)
+  string(SHA1 interface "${interface}${hash}")
+endforeach()
+set_source_files_properties(user/program.cpp PROPERTIES
+  COMPILE_DEFINITIONS ABBA_INTERFACE_HASH="${interface}")
+target_sources(abba_variants PRIVATE user/arguments.cpp user/program.cpp)
+if(ABBA_HAS_CUDA)
+  target_sources(abba_variants PRIVATE user/cubin.cpp)
+endif()
+
 if(ABBA_TABLE)
   return()
 endif()

@@ -40,9 +40,13 @@ Dispatched choose_variant(std::span<const table::Entry> entries, table::Key key,
   const table::Choice choice = look_up(entries, key, batch, context);
   const Variant& by_default = default_variant(call, device);
   if (choice.takes_default(by_default.numerics)) return {&by_default, choice.match};
+  // A table can hold two versions of a user's kernel.
+  const Variant* named = nullptr;
   for (const Variant* variant : variants_for(call, device)) {
-    if (variant->name == choice.entry->variant) return {variant, choice.match};
+    if (variant->name != choice.entry->variant) continue;
+    if (named == nullptr || variant->fingerprint == choice.entry->fingerprint) named = variant;
   }
+  if (named != nullptr) return {named, choice.match};
   refuse("site " + std::string(key.site),
          "has no variant " + std::string(choice.entry->variant) + ", which the table names");
 }

@@ -1,6 +1,7 @@
 #include "variants/registry.hpp"
 
 #include <algorithm>
+#include <deque>
 
 #include "kernels/common/require.hpp"
 #include "variants/catalogue.hpp"
@@ -59,7 +60,16 @@ int64_t rows_of(const Arguments& call) {
   }
 }
 
+std::deque<Variant>& added_variants() {
+  static std::deque<Variant> variants;
+  return variants;
+}
+
 }  // namespace
+
+const Variant& add_variant(Variant variant) {
+  return added_variants().emplace_back(std::move(variant));
+}
 
 std::span<const Variant> all_variants() {
   static const std::vector<Variant> kVariants = make_catalogue();
@@ -69,6 +79,9 @@ std::span<const Variant> all_variants() {
 std::vector<const Variant*> variants_for(const Call& call, const Capabilities& device) {
   std::vector<const Variant*> found;
   for (const Variant& variant : all_variants()) {
+    if (variant.applies(call, device)) found.push_back(&variant);
+  }
+  for (const Variant& variant : added_variants()) {
     if (variant.applies(call, device)) found.push_back(&variant);
   }
   return found;

@@ -34,6 +34,9 @@ struct Variant {
 // A kernel that reads weights has a variant of the same name for each encoding.
 std::span<const Variant> all_variants();
 
+// Makes one more variant known to variants_for(), for as long as the process lasts.
+const Variant& add_variant(Variant variant);
+
 // The variants that can run `call` on a device. There is at least one for any valid call.
 std::vector<const Variant*> variants_for(const Call& call, const Capabilities& device);
 

@@ -15,6 +15,7 @@ ExitStatus run_bench(const Arguments& arguments) {
     command.insert(command.end(),
                    {"--" + key, value.is_string() ? value.get<std::string>() : value.dump()});
   }
+  std::ranges::copy(kernel_flags_of(arguments), std::back_inserter(command));
   for (const std::string& flag : arguments.passed) {
     if (flag.starts_with("--benchmark_out")) {
       throw std::invalid_argument(
@@ -46,7 +47,7 @@ Command bench_command() {
   return {"bench",
           "Time kernels alone, and record it; takes Google Benchmark's --benchmark_* flags",
           "abba bench --model bonsai-27b --benchmark_filter=ffn_down",
-          own + weights_option() + device_options() + store_options(),
+          own + weights_option() + kernel_option() + device_options() + store_options(),
           run_bench,
           "--benchmark_"};
 }

@@ -18,7 +18,7 @@ void use_workers(const Arguments& arguments, tuner::CompareRequest& request) {
   request.worker_a = side("worker_a");
   if (given("worker_a") || given("worker_b")) {
     request.worker_b = side("worker_b");
-  } else if (!given("plan_a") && !given("plan_b")) {
+  } else if (!given("plan_a") && !given("plan_b") && !given("kernel")) {
     throw std::invalid_argument(
         "name the sides with git refs, --plan-a and --plan-b, --worker-a and --worker-b, or "
         "--command-a and --command-b");
@@ -46,10 +46,10 @@ tuner::CompareOutcome measure(const Arguments& arguments, tuner::CompareRequest 
 ExitStatus run_compare(const Arguments& arguments) {
   tuner::CompareRequest request = comparison_of(arguments);
   request.plan_a = arguments.text("plan_a");
-  request.plan_b = arguments.text("plan_b");
+  request.plan_b = plan_of(arguments, "plan_b");
   request.settings = settings_of(arguments.values);
   if (arguments.given.contains("base")) {
-    refuse_any(arguments, {"--worker", "--worker-a", "--worker-b"},
+    refuse_any(arguments, {"--worker", "--worker-a", "--worker-b", "--kernel"},
                "cannot go with git refs, whose worker is in abba.json");
   } else {
     request.settings["candidate"] = nullptr;
@@ -77,6 +77,7 @@ Command compare_command() {
       {"--worker-b", Type::kText, "CMD", "The candidate's worker, a shell command"}};
   std::vector<Rule> rules = command_rules();
   std::ranges::copy(ref_rules(), std::back_inserter(rules));
+  rules.push_back({"--kernel", Rule::Kind::kExcludes, {"--command-a"}});
   return {.name = "compare",
           .summary = "Say whether B is faster than A, and has the same bits",
           .example = "abba compare main my-branch --batch 1,8 --markdown receipt.md",

@@ -81,8 +81,9 @@ ExitStatus run_decode(const Arguments& arguments) {
                                    arguments.maybe<int64_t>("prompt_pass"),
                                    arguments.text("logits")};
   tuner::Host host = terminal_host();
-  print_decoded(tuner::decode(host, worker_of(arguments), cell, arguments.text("plan"), request),
-                arguments.flag("json"));
+  print_decoded(
+      tuner::decode(host, worker_of(arguments), cell, plan_of(arguments, "plan"), request),
+      arguments.flag("json"));
   return kFine;
 }
 

@@ -48,7 +48,7 @@ Command dispatch_check_command() {
           .options = own + worker_option() + measuring_options("0.5%") + undecided_option() +
                      worker_options() + store_options(),
           .run = run_dispatch_check,
-          .rules = {{"--space", Rule::Kind::kExcludes, {"--worker"}}}};
+          .rules = {{"--space", Rule::Kind::kExcludes, {"--worker", "--kernel"}}}};
 }
 
 }  // namespace abba::cli

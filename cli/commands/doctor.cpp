@@ -76,6 +76,7 @@ ExitStatus run_doctor(const Arguments& arguments) {
   if (arguments.text("worker").empty()) {
     findings = check_machine(arguments);
     request.command = {sibling_program("abba-decode"), "--device", arguments.text("device")};
+    std::ranges::copy(kernel_flags_of(arguments), std::back_inserter(request.command));
     request.device_hint = device_hint_of(arguments);
     if (request.cell.model.empty()) request.cell.model = "bonsai-mini";
     if (!arguments.given.contains("max_variants")) request.most_variants = 0;

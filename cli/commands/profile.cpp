@@ -45,7 +45,7 @@ ExitStatus run_profile(const Arguments& arguments) {
     throw std::invalid_argument("--stop-after needs a command after --");
   } else {
     report(tuner::profile(host, database, with_kernel_profile(arguments, worker_of(arguments)),
-                          cell_of(arguments), arguments.text("plan"),
+                          cell_of(arguments), plan_of(arguments, "plan"),
                           settings_of(arguments.values)));
   }
   return kFine;

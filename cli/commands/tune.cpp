@@ -74,7 +74,8 @@ tuner::TuneRequest request_of(const Arguments& arguments, const tuner::WorkerSou
           .strategy = tuner::guided_strategy,
           .settings = settings_of(arguments.values),
           .resume = resume,
-          .may_start_anew = !arguments.values["resume"].is_number()};
+          .may_start_anew = !arguments.values["resume"].is_number(),
+          .of_users_kernels = !kernel_flags_of(arguments).empty()};
 }
 
 // The JSON is the report of the first tune. With a space or several cells, it has a summary of
@@ -216,9 +217,10 @@ Command tune_command() {
                      search + bits_option() + kernel_profile_option() + measuring_options("0.2%") +
                      worker_options() + details_option() + store_options(),
           .run = run_tune,
-          .rules = {{"--replay", Rule::Kind::kExcludes, {"--worker", "--model", "--device"}},
-                    {"--space", Rule::Kind::kExcludes, {"--worker", "--model", "--replay"}},
-                    {"--limit", Rule::Kind::kExcludes, {"--start", "--pin"}}}};
+          .rules = {
+              {"--replay", Rule::Kind::kExcludes, {"--worker", "--kernel", "--model", "--device"}},
+              {"--space", Rule::Kind::kExcludes, {"--worker", "--kernel", "--model", "--replay"}},
+              {"--limit", Rule::Kind::kExcludes, {"--start", "--pin"}}}};
 }
 
 }  // namespace abba::cli

@@ -83,6 +83,7 @@ Command bisect_command();
 Command calibrate_command();
 Command decode_command();
 Command verify_command();
+Command kernel_command();
 Command bench_command();
 Command profile_command();
 Command doctor_command();

@@ -45,7 +45,14 @@ Options cell_options() {
 }
 
 Options worker_option() {
-  return {{"--worker", Type::kText, "CMD", "A shell command to use in place of abba-decode"}};
+  return Options{
+             {"--worker", Type::kText, "CMD", "A shell command to use in place of abba-decode"}} +
+         kernel_option();
+}
+
+Options kernel_option() {
+  return {{"--kernel", Type::kText, "FILE", "A .cu or .cpp kernel of your own; may be repeated", "",
+           0, Arity::kRepeated}};
 }
 
 Options measuring_options(const std::string& default_threshold) {
@@ -110,6 +117,14 @@ std::string sibling_program(const std::string& name) {
   return std::filesystem::read_symlink("/proc/self/exe").replace_filename(name);
 }
 
+std::vector<std::string> kernel_flags_of(const Arguments& arguments) {
+  std::vector<std::string> flags;
+  for (const Json& path : arguments.values.value("kernel", Json::array())) {
+    flags.push_back("--kernel=" + path.get<std::string>());
+  }
+  return flags;
+}
+
 std::string device_hint_of(const Arguments& arguments) {
   const std::string device = arguments.text("device");
   if (device == "cpu" || !std::filesystem::exists("/dev/nvidiactl")) return "";
@@ -119,12 +134,18 @@ std::string device_hint_of(const Arguments& arguments) {
 }
 
 tuner::WorkerSource worker_of(const Arguments& arguments, const char* key) {
-  tuner::WorkerSource source{arguments.text(key)};
+  tuner::WorkerSource source{arguments.values.contains(key) ? arguments.text(key) : ""};
+  const std::vector<std::string> kernels = kernel_flags_of(arguments);
+  if (!kernels.empty() && !source.name.empty()) {
+    throw std::invalid_argument(
+        "--kernel is for the built-in worker; give it to abba-decode in the worker's command");
+  }
   std::vector<std::string> command{"/bin/sh", "-c", source.name};
   if (source.name.empty()) {
     source.name = "abba-decode";
     source.device_hint = device_hint_of(arguments);
     command = {sibling_program(source.name), "--device", arguments.text("device")};
+    command.insert(command.end(), kernels.begin(), kernels.end());
   }
   const tuner::Timeouts timeouts{arguments.get<double>("timeout"),
                                  arguments.get<double>("setup_timeout")};
@@ -132,6 +153,11 @@ tuner::WorkerSource worker_of(const Arguments& arguments, const char* key) {
   if (arguments.flag("verbose")) log = [](const std::string& line) { progress("worker: " + line); };
   source.start = [=] { return tuner::start_process_worker(command, timeouts, log); };
   return source;
+}
+
+std::string plan_of(const Arguments& arguments, const char* key) {
+  const bool implied = arguments.given.contains("kernel") && !arguments.given.contains(key);
+  return implied ? tuner::kKernelsPlan : arguments.text(key);
 }
 
 tuner::MeasuringRules measuring_rules_of(const Arguments& arguments) {
@@ -157,6 +183,7 @@ ExitStatus exit_status_of(const tuner::GateOutcome& outcome) {
 
 Json settings_of(Json values) {
   for (const char* key : {"db", "json", "verbose", "details", "resume"}) values.erase(key);
+  if (values.contains("kernel") && values["kernel"].empty()) values.erase("kernel");
   return values;
 }
 

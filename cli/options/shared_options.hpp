@@ -14,7 +14,8 @@ Options device_options();  // --device
 Options worker_options();  // Those, the time limits and --verbose.
 Options weights_option();
 Options cell_options();   // --model, --phase, --batch, --context and the sampling.
-Options worker_option();  // --worker
+Options worker_option();  // --worker and --kernel
+Options kernel_option();  // --kernel
 Options measuring_options(const std::string& default_threshold);  // --budget, --threshold
 Options undecided_option();
 Options bits_option();
@@ -27,6 +28,8 @@ std::string model_of(const Arguments& arguments);
 sdk::Cell cell_of(const Arguments& arguments);
 // The shell command under `key`, or without one the built-in worker.
 tuner::WorkerSource worker_of(const Arguments& arguments, const char* key = "worker");
+// The plan under `key`. With --kernel, by default one that runs those kernels.
+std::string plan_of(const Arguments& arguments, const char* key);
 tuner::MeasuringRules measuring_rules_of(const Arguments& arguments);
 // A host that reports progress on standard error.
 tuner::Host terminal_host();
@@ -39,6 +42,8 @@ Json settings_of(Json values);
 
 // The path of a program that is installed beside this one.
 std::string sibling_program(const std::string& name);
+// --kernel, as the built-in programs take it.
+std::vector<std::string> kernel_flags_of(const Arguments& arguments);
 // Empty unless --device may be a GPU.
 std::string device_hint_of(const Arguments& arguments);
 

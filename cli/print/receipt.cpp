@@ -7,6 +7,7 @@
 
 #include "cli/print/bisection.hpp"
 #include "cli/print/comparison.hpp"
+#include "variants/table/kernel_names.hpp"
 
 namespace abba::cli {
 namespace {
@@ -66,6 +67,7 @@ std::string environment_of(const ComparedCellRow& compared, Room room) {
   sdk::Environment both = a;
   both.insert(b.begin(), b.end());
   for (const auto& [key, value] : both) {
+    if (key.starts_with(table::kSourceKey) || key.starts_with(table::kBuildKey)) continue;
     rows.push_back({key, text(value_in(a, key)), text(value_in(b, key))});
   }
   return room.table(rows);

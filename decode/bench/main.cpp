@@ -8,6 +8,7 @@
 #include "decode/bench/rotation.hpp"
 #include "decode/bench/traffic.hpp"
 #include "decode/run/runtime.hpp"
+#include "decode/user/user_kernels.hpp"
 #include "kernels/common/require.hpp"
 
 namespace abba::bench {
@@ -19,13 +20,15 @@ constexpr int kNotMeasured = 3;
 struct Options {
   std::string device = "auto";
   std::vector<std::string> models;
+  std::vector<std::string> kernels;
   decode::Cell cell;
   std::string launch = "serial";
 };
 
 class Suite {
  public:
-  explicit Suite(const std::string& device) : device_(open_device(device)) {}
+  explicit Suite(const Options& options)
+      : kernels_(options.kernels), device_(open_device(kernels_.device_for(options.device))) {}
 
   [[nodiscard]] bool failed() const { return failed_; }
 
@@ -34,6 +37,8 @@ class Suite {
     require(!overlap_ || device_->capabilities().architecture >= 90, "--launch overlapped",
             "needs a GPU of sm_90 or later");
     std::vector<std::string> models = options.models;
+    if (models.empty() && !kernels_.model().empty()) models = {kernels_.model()};
+    bool any = false;
     if (models.empty() && device_->capabilities().backend == Backend::cuda) {
       models = {"bonsai-27b", "bonsai-8b", "gemma4-12b", "gemma4-12b-q4"};
     } else if (models.empty()) {
@@ -42,10 +47,18 @@ class Suite {
     for (const std::string& name : models) {
       const decode::Model model = decode::load_model(name);
       for (const decode::Site& site : decode::sites_of(*device_, model, options.cell)) {
-        add_site(model.name + "/" + site.name, site.call,
+        std::vector<const Variant*> variants = variants_for(site.call, device_->capabilities());
+        std::erase_if(variants, [&](const Variant* variant) { return kernels_.owns(*variant); });
+        const std::vector<const Variant*> users = kernels_.offer(*device_, site.name, {site.call});
+        if (users.empty() && !options.kernels.empty()) continue;
+        variants.insert(variants.end(), users.begin(), users.end());
+        add_site(model.name + "/" + site.name, site.call, variants,
                  "/batch:" + std::to_string(options.cell.batch));
+        any = true;
       }
     }
+    require(any, "--kernel", "is for no site of these models");
+    for (const auto& [key, value] : kernels_.records()) benchmark::AddCustomContext(key, value);
     bandwidth_ = measure_bandwidth(*device_);
     benchmark::AddCustomContext("device", device_->name());
     benchmark::AddCustomContext("bandwidth", std::to_string(static_cast<int64_t>(bandwidth_)));
@@ -54,18 +67,22 @@ class Suite {
   }
 
  private:
-  void add_site(const std::string& site, const Call& call, const std::string& suffix) {
-    for (const Variant* variant : variants_for(call, device_->capabilities())) {
+  void add_site(const std::string& site, const Call& call,
+                const std::vector<const Variant*>& variants, const std::string& suffix) {
+    for (const Variant* variant : variants) {
       const std::string name = std::string(site).append("/").append(variant->name).append(suffix);
-      benchmark::RegisterBenchmark(name.c_str(),
-                                   [this, site, call, variant](benchmark::State& state) {
-                                     try {
-                                       measure(state, site, call, *variant);
-                                     } catch (const std::exception& error) {
-                                       failed_ = true;
-                                       state.SkipWithError(error.what());
-                                     }
-                                   })
+      benchmark::RegisterBenchmark(
+          name.c_str(),
+          [this, site, call, variant](benchmark::State& state) {
+            try {
+              measure(state, site, call, *variant);
+            } catch (const std::exception& error) {
+              // A user's combination that does not compile or launch is passed over.
+              const bool refused = dynamic_cast<const std::invalid_argument*>(&error) != nullptr;
+              failed_ |= !refused || !kernels_.owns(*variant);
+              state.SkipWithError(error.what());
+            }
+          })
           ->UseManualTime()
           ->Unit(benchmark::kMicrosecond);
     }
@@ -94,6 +111,7 @@ class Suite {
     state.SetLabel(signature_of(call).shape);
   }
 
+  decode::UserKernels kernels_;
   std::unique_ptr<Device> device_;
   std::unique_ptr<decode::Runtime> runtime_ = decode::make_runtime(*device_);
   double bandwidth_ = 0;
@@ -109,6 +127,9 @@ int run(int argc, char** argv) {
   app.footer("Example: abba-bench --model bonsai-mini --benchmark_filter=ffn_down");
   app.add_option("--device", options.device, "auto, cpu or cuda:N")->capture_default_str();
   app.add_option("--model", options.models, "A preset or a checkpoint; repeatable")
+      ->allow_extra_args(false);
+  app.add_option("--kernel", options.kernels,
+                 "A kernel of your own: time only its sites; repeatable")
       ->allow_extra_args(false);
   app.add_option("--batch", options.cell.batch, "Sequences")
       ->check(CLI::Range(1, decode::kMaxBatch))
@@ -127,7 +148,7 @@ int run(int argc, char** argv) {
   });
   app.parse(argc, argv);
 
-  Suite suite(options.device);
+  Suite suite(options);
   suite.add(options);
   if (benchmark::RunSpecifiedBenchmarks() == 0) return kBadInput;  // it has said why
   return suite.failed() ? kNotMeasured : 0;

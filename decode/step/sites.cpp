@@ -80,6 +80,25 @@ std::vector<Site> sites_of(Device& device, const Model& model, const Cell& cell)
   return sites_of(weights, State(device, model, cell, cell.context + 1, pass));
 }
 
+std::map<std::string, std::vector<Call>> calls_by_site(WeightStore& weights, const State& state) {
+  const FusionTarget target{weights.device().capabilities(), state.activations};
+  const Pass pass = main_pass(state.cell, pass_size_of(state.cell, target.device));
+  Plan fused;
+  for (const StepSite& site : step_sites_of(weights.model(), target.device)) {
+    fused[site.name] = site.default_variant;
+  }
+  std::map<std::string, std::vector<Call>> calls;
+  for (const Plan* plan : std::array<const Plan*, 2>{nullptr, &fused}) {
+    for (const Operation& operation : fuse(operations_of(pass, weights, state), plan, target)) {
+      if (!operation.members.empty()) continue;  // a chain leaves its calls as they are
+      std::vector<Call>& known = calls[operation.site];
+      if (std::ranges::count(known, signature_of(operation.call), signature_of) > 0) continue;
+      known.push_back(operation.call);
+    }
+  }
+  return calls;
+}
+
 std::vector<StepSite> step_sites_of(const Model& model, const Capabilities& device,
                                     const Cell& cell) {
   std::vector<StepSite> sites;

@@ -38,6 +38,9 @@ std::vector<Site> sites_of(WeightStore& weights, const State& state);
 // The same without loading the model. The calls' pointers are not to be followed.
 std::vector<Site> sites_of(Device& device, const Model& model, const Cell& cell);
 
+// The calls that each site makes, one of each signature: a fusion can give it a second.
+std::map<std::string, std::vector<Call>> calls_by_site(WeightStore& weights, const State& state);
+
 std::vector<StepSite> step_sites_of(const Model& model, const Capabilities& device,
                                     const Cell& cell = {});
 // The device's queue, in the mode that `plan` gives the site "launch".

@@ -150,6 +150,9 @@ sdk::Timing Instance::run() {
 }
 
 sdk::Verification Instance::verify() {
+  // A user's kernel that is wrong must not get near the model's weights.
+  const auto [used, failure] = workload_->check_kernels(plan_);
+  if (!failure.empty()) return {.tolerance_used = used, .failure = failure};
   Transcript transcript(workload_->cell().batch);
   if (workload_->cell().phase == Phase::prefill) {
     decoder_.start_empty();
@@ -163,7 +166,7 @@ sdk::Verification Instance::verify() {
     }
   }
   return {transcript.bits(), transcript.token_hash(), transcript.finite(),
-          workload_->tolerance_used(main_schedule())};
+          std::max(used, workload_->tolerance_used(main_schedule()))};
 }
 
 // Puts every sequence where a profiled pass starts, and returns the positions of that pass's own.

@@ -62,7 +62,8 @@ auto reporting_memory(const Work& work) {
 
 class DecodeWorker final : public sdk::Worker {
  public:
-  explicit DecodeWorker(std::string device) : device_name_(std::move(device)) {}
+  DecodeWorker(std::string device, std::vector<std::string> kernels)
+      : device_name_(std::move(device)), kernel_paths_(std::move(kernels)) {}
 
   sdk::Description describe(const sdk::Cell& cell) override {
     return reporting_memory([&] {
@@ -72,6 +73,7 @@ class DecodeWorker final : public sdk::Worker {
       if (has_many_rows(workload_->cell()))
         description.peak_flop_rate = measure_peak(*runtime_, *device_);
       description.environment = environment();
+      description.environment.merge(kernels_->records());
       return description;
     });
   }
@@ -123,7 +125,8 @@ class DecodeWorker final : public sdk::Worker {
  private:
   void open() {
     if (runtime_ != nullptr) return;
-    device_ = open_device(device_name_);
+    kernels_ = std::make_unique<UserKernels>(kernel_paths_);
+    device_ = open_device(kernels_->device_for(device_name_));
     runtime_ = make_runtime(*device_);
   }
 
@@ -144,14 +147,15 @@ class DecodeWorker final : public sdk::Worker {
     if (loaded_ == nullptr || requested.model != model_name_) {
       workload_.reset();
       loaded_.reset();
-      Model model = load_model(requested.model.empty() ? preset_for(*device_) : requested.model);
+      const std::string name = requested.model.empty() ? kernels_->model() : requested.model;
+      Model model = load_model(name.empty() ? preset_for(*device_) : name);
       require_room_for(*device_, model, cell);
       loaded_ = std::make_shared<LoadedModel>(*device_, std::move(model));
       model_name_ = requested.model;
     }
     if (workload_ == nullptr || workload_->cell() != cell) {
       workload_.reset();
-      workload_ = std::make_shared<Workload>(loaded_, cell);
+      workload_ = std::make_shared<Workload>(loaded_, cell, *kernels_);
     }
     return workload_;
   }
@@ -162,8 +166,10 @@ class DecodeWorker final : public sdk::Worker {
   }
 
   std::string device_name_;
+  std::vector<std::string> kernel_paths_;
   std::unique_ptr<Device> device_;
   std::unique_ptr<Runtime> runtime_;
+  std::unique_ptr<UserKernels> kernels_;
   std::optional<double> bandwidth_;
   std::string model_name_;
   std::shared_ptr<LoadedModel> loaded_;
@@ -174,8 +180,8 @@ class DecodeWorker final : public sdk::Worker {
 
 }  // namespace
 
-std::unique_ptr<sdk::Worker> make_worker(std::string device) {
-  return std::make_unique<DecodeWorker>(std::move(device));
+std::unique_ptr<sdk::Worker> make_worker(std::string device, std::vector<std::string> kernels) {
+  return std::make_unique<DecodeWorker>(std::move(device), std::move(kernels));
 }
 
 }  // namespace abba::decode

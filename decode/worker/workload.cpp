@@ -32,7 +32,8 @@ bool doubles_a_table(const Variant& variant, const Site& site, const Model& mode
          variant.order != default_variant(site.call, device).order;
 }
 
-sdk::Site describe_site(const Site& site, const Model& model, const Capabilities& device) {
+sdk::Site describe_site(const Site& site, const Model& model, const Capabilities& device,
+                        const UserKernels& kernels) {
   const Signature signature = signature_of(site.call);
   sdk::Site described{.name = site.name,
                       .default_variant = default_variant(site.call, device).name,
@@ -40,6 +41,7 @@ sdk::Site describe_site(const Site& site, const Model& model, const Capabilities
                       .shape = signature.shape,
                       .types = signature.types};
   for (const Variant* variant : variants_for(site.call, device)) {
+    if (kernels.owns(*variant)) continue;  // It may be for another site of this shape.
     described.variants.push_back(
         {variant->name, variant->numerics, variant->fingerprint, variant->parameters,
          variant->skipped_by_default || !suits_rows(*variant, site.call, device) ||
@@ -128,8 +130,9 @@ Call with_few_tokens(Call call) {
 
 }  // namespace
 
-Workload::Workload(std::shared_ptr<LoadedModel> loaded, const Cell& cell)
+Workload::Workload(std::shared_ptr<LoadedModel> loaded, const Cell& cell, UserKernels& kernels)
     : loaded_(std::move(loaded)),
+      kernels_(kernels),
       state_(device(), model(), cell, cell.context + kRewoundSteps,
              main_pass(cell, kMaxPass).tokens),
       description_{
@@ -137,8 +140,14 @@ Workload::Workload(std::shared_ptr<LoadedModel> loaded, const Cell& cell)
   const Capabilities capabilities = device().capabilities();
   Plan& plain = description_.plans["plain"];
   Plan& former = description_.plans[sdk::kFormerDefault];
+  const auto calls = calls_by_site(weights(), state_);
   for (const Site& site : sites_) {
-    description_.sites.push_back(describe_site(site, model(), capabilities));
+    sdk::Site& described =
+        description_.sites.emplace_back(describe_site(site, model(), capabilities, kernels));
+    for (const Variant* variant : kernels.offer(device(), site.name, calls.at(site.name))) {
+      described.variants.push_back(
+          {variant->name, variant->numerics, variant->fingerprint, variant->parameters});
+    }
     plain[site.name] = plain_variant(site.call, capabilities).name;
     former[site.name] = former_default_variant(site.call, capabilities).name;
   }
@@ -164,6 +173,7 @@ Plan Workload::accept(Plan plan) const {
                          fmt::format("site {} has no variant '{}' here; it has {}", name, variant,
                                      names_of(site->variants)));
     }
+    kernels_.load(name, variant);
   }
   for (const StepSite& site : step_sites_of(model(), device().capabilities(), cell())) {
     plan.emplace(site.name, site.default_variant);
@@ -171,7 +181,18 @@ Plan Workload::accept(Plan plan) const {
   return plan;
 }
 
+UserKernels::Verdict Workload::check_kernels(const Plan& plan) {
+  UserKernels::Verdict worst;
+  for (const auto& [site, variant] : plan) {
+    UserKernels::Verdict verdict = kernels_.check(site, variant);
+    if (!verdict.failure.empty()) return verdict;
+    worst.tolerance_used = std::max(worst.tolerance_used, verdict.tolerance_used);
+  }
+  return worst;
+}
+
 double Workload::tolerance_used(const std::string& site, const Call& call, const Variant& variant) {
+  if (kernels_.owns(variant)) return 0;
   // A fusion changes a site's call, and so its signature.
   const Signature signature = signature_of(call);
   const std::pair key(site + " " + signature.shape + " " + signature.types, &variant);

@@ -3,6 +3,7 @@
 // A cell of a model on a device: what all the instances of its plans share.
 
 #include "decode/run/runtime.hpp"
+#include "decode/user/user_kernels.hpp"
 
 namespace abba::decode {
 
@@ -16,7 +17,7 @@ struct LoadedModel {
 
 class Workload {
  public:
-  Workload(std::shared_ptr<LoadedModel> loaded, const Cell& cell);
+  Workload(std::shared_ptr<LoadedModel> loaded, const Cell& cell, UserKernels& kernels);
 
   [[nodiscard]] const Model& model() const { return loaded_->model; }
   [[nodiscard]] WeightStore& weights() const { return loaded_->weights; }
@@ -28,10 +29,15 @@ class Workload {
   [[nodiscard]] const sdk::Description& description() const { return description_; }
 
   // `plan`, with the step sites that it leaves out; an invalid-plan failure if it names anything
-  // that is not here. The other sites it leaves out take each pass's own default.
+  // that is not here. The other sites it leaves out take each pass's own default. The users'
+  // kernels in it are compiled.
   [[nodiscard]] Plan accept(Plan plan) const;
 
-  // The worst of a schedule's variants against their float64 references, each at its site's shape.
+  // Of the users' kernels in a plan, the idle ones too. It runs no step.
+  UserKernels::Verdict check_kernels(const Plan& plan);
+
+  // The worst of our own variants in a schedule against their float64 references, each at its
+  // site's shape.
   double tolerance_used(const Schedule& schedule);
 
   // Checks those of a plan's variants that need a second order of their weights. Once that order is
@@ -42,6 +48,7 @@ class Workload {
   double tolerance_used(const std::string& site, const Call& call, const Variant& variant);
 
   std::shared_ptr<LoadedModel> loaded_;
+  UserKernels& kernels_;
   State state_;
   std::vector<Site> sites_ = sites_of(weights(), state_);
   sdk::Description description_;

@@ -40,12 +40,15 @@ Dispatch dispatch_table(Database& database, const DispatchRequest& request) {
   Dispatch dispatch{.table = {{"format", table::kFormat}, {"entries", Json::array()}}};
   std::vector<TunedCell> cells = tuned_cells(database, request, dispatch.warnings);
   dispatch.table["fallbacks"] = json_of(settle_classes(cells, dispatch.warnings));
+  Json kernels = Json::array();
   for (const TunedCell& cell : cells) {
     for (const auto& [name, site] : cell.sites) {
       dispatch.table["entries"].push_back(
           entry_of(cell, name, coverage_of(cells, cell, name, request.extend)));
+      add_user_kernel(kernels, cell, name, site.variant);
     }
   }
+  if (!kernels.empty()) dispatch.table["kernels"] = kernels;
   return dispatch;
 }
 

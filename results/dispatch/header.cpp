@@ -1,8 +1,10 @@
-// A table as C++. cmake/abba-table.cmake reads the first line, the last, and the "// uses" lines.
+// A table as C++. cmake/abba-table.cmake reads the first line, the last, and the "// uses" and
+// "// kernel" lines.
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <set>
 
 #include "results/dispatch/dispatch_table.hpp"
@@ -43,6 +45,27 @@ std::string initializer(const table::Entry& entry) {
                      entry.speedup ? fmt::format("{:#}", *entry.speedup) : "{}", entry.is_fallback);
 }
 
+// A user's kernel, as one line of JSON. A build writes its names into C++ and into commands.
+std::string kernel_line(const Json& kernel) {
+  const auto require_name = [](const Json& name) {
+    const auto is_odd = [](unsigned char letter) {
+      return std::isalnum(letter) == 0 &&
+             std::string_view("_-.:=,").find(static_cast<char>(letter)) == std::string_view::npos;
+    };
+    if (name.is_string() && std::ranges::none_of(name.get<std::string>(), is_odd)) return;
+    throw std::invalid_argument(
+        fmt::format("the table's 'kernels' have {:.100} for a name", to_text(name)));
+  };
+  if (!kernel.contains("source") || !kernel.contains("preludes") || kernel["preludes"].empty()) {
+    throw std::invalid_argument("each of the table's 'kernels' needs 'source' and 'preludes'");
+  }
+  for (const char* key : {"variant", "numerics", "backend", "architecture", "order", "code_hash"}) {
+    require_name(kernel.value(key, Json()));
+  }
+  for (const auto& prelude : kernel["preludes"].items()) require_name(prelude.key());
+  return "// kernel " + kernel.dump(-1, ' ', /*ensure_ascii=*/true) + '\n';
+}
+
 }  // namespace
 
 std::string dispatch_header(const Json& table) {
@@ -61,6 +84,7 @@ std::string dispatch_header(const Json& table) {
                             literal(entry.key.operation), literal(entry.variant)));
     entries += initializer(entry);
   }
+  for (const Json& kernel : table.value("kernels", Json::array())) uses.insert(kernel_line(kernel));
   return fmt::format(R"(// abba dispatch table, format {}. Do not edit.
 {}#pragma once
 

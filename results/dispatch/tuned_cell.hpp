@@ -28,6 +28,7 @@ struct TunedCell {
   std::string backend;
   Evidence evidence;
   std::map<std::string, TunedSite> sites;
+  sdk::Environment environment;
 };
 
 // Sorted by their fields, in the order above.
@@ -44,6 +45,10 @@ struct Fallback {
 // Replaces choices until each device, model and site has one numerics class.
 std::vector<Fallback> settle_classes(std::span<TunedCell> cells,
                                      std::vector<std::string>& warnings);
+
+// Adds `variant` to a table's list of kernels, or the site's shapes to it, if it is a user's.
+void add_user_kernel(Json& kernels, const TunedCell& cell, const std::string& site,
+                     const std::string& variant);
 
 struct Coverage {
   table::Range batch, context;

@@ -90,7 +90,8 @@ std::vector<TunedCell> tuned_cells(Database& database, const DispatchRequest& re
     }
     warn_of_an_experiment(tune, warnings);
     cells.push_back({tune.device, tune.model, tune.phase, tune.sampling, tune.batch, tune.context,
-                     tune.backend, evidence_of(tune), sites_of(database, tune.cell_id)});
+                     tune.backend, evidence_of(tune), sites_of(database, tune.cell_id),
+                     tune.environment});
   }
   if (request.runs.empty()) warn_of_other_commits(database, std::ssize(cells), warnings);
   return cells;

@@ -97,10 +97,12 @@ class Tune {
   void report_on(const Candidate& chosen, FinalComparisons& finals,
                  std::span<const sdk::Question> questions,
                  const std::map<std::string, Plan>& activations) {
-    finals.compare_with_named_plans(
-        chosen, plans_.baseline_name,
-        request_.all_variants ? std::vector<std::string>() : description_.skipped_plans);
-    finals.answer_questions(questions, chosen);
+    if (!request_.of_users_kernels) {
+      finals.compare_with_named_plans(
+          chosen, plans_.baseline_name,
+          request_.all_variants ? std::vector<std::string>() : description_.skipped_plans);
+      finals.answer_questions(questions, chosen);
+    }
     try {
       finals.report_class_winners(chosen);
       for (const auto& [site, activation] : activations) {
@@ -201,6 +203,7 @@ class Tune {
   SearchRules rules(const std::map<std::string, double>& shares) const {
     SearchRules rules{
         {}, stored_, request_.threshold, request_.max_variants, request_.seed, request_.strategy};
+    rules.brief = request_.of_users_kernels && !request_.all_variants;
     for (const sdk::Site& site : description_.sites) {
       if (!in_scope(site.name)) continue;
       const auto share = shares.find(site.name);
@@ -230,7 +233,7 @@ class Tune {
     for (const sdk::Site& site : description_.sites) {
       if (chosen.inspection.idle_sites.contains(site.name)) continue;
       for (const auto& [variant, entry] : board_.site(site.name)) {
-        if (!entry.faulty() && entry.trial.status != Status::kFailed) {
+        if (!entry.faulty() && !entry.dropped && entry.trial.status != Status::kFailed) {
           variants[site.name].push_back(variant);
         }
       }
@@ -271,6 +274,16 @@ class Tune {
   Plan stored_;
 };
 
+TuneRequest with_users_sites(TuneRequest request, const sdk::Description& description) {
+  if (!request.of_users_kernels) return request;
+  std::set<std::string> sites;
+  for (const auto& [kernel, choices] : user_variants(description)) {
+    for (const auto& [site, variant] : choices) sites.insert(site);
+  }
+  if (request.sites.empty()) request.sites.assign(sites.begin(), sites.end());
+  return request;
+}
+
 // The run to continue, unless its samples no longer apply.
 std::optional<int64_t> run_to_resume(RestartableWorker& worker, results::Database& database,
                                      const TuneRequest& request) {
@@ -287,8 +300,9 @@ std::optional<int64_t> run_to_resume(RestartableWorker& worker, results::Databas
 
 }  // namespace
 
-results::RunReport tune(Host& host, results::Database& database, const TuneRequest& request) {
-  RestartableWorker worker(host, request.worker, request.cell);
+results::RunReport tune(Host& host, results::Database& database, const TuneRequest& asked) {
+  RestartableWorker worker(host, asked.worker, asked.cell);
+  const TuneRequest request = with_users_sites(asked, worker.description());
   const double started = host.now() - host.worker_seconds;  // A wait for the GPU is not counted.
   const sdk::Description& description = worker.description();
   for (const std::string& site : request.sites) site_named(description, site);

@@ -31,6 +31,9 @@ struct TuneRequest {
   std::optional<int64_t> resume;    // An unfinished run of the same request.
   bool may_start_anew = false;      // If the worker has changed since that run.
   std::vector<FigureLimit> limits;  // For a command, which then starts from the baseline.
+  // It answers only whether the users' kernels help: at their sites unless `sites` are given, and
+  // with a brief search of a large one unless `all_variants` is.
+  bool of_users_kernels = false;
 };
 
 // Finds, confirms and records the best plan (docs/method.md).

@@ -53,7 +53,7 @@ SiteOptions options_at(const std::string& site, const Scoreboard::Entries& entri
                        const std::string& incumbent) {
   SiteOptions result{site, incumbent};
   for (const auto& [variant, entry] : entries) {
-    if (variant == incumbent || !entry.allowed || entry.faulty()) continue;
+    if (variant == incumbent || !entry.allowed || entry.faulty() || entry.dropped) continue;
     result.options.push_back(
         {variant, entry.latest_against == incumbent ? entry.latest : Summary()});
   }

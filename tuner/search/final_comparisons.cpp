@@ -40,7 +40,7 @@ std::map<std::string, std::string> best_by_class(const sdk::Site& site, const st
   for (const auto& [variant, entry] : entries) {
     const std::string& numerics = variant_named(site, variant).numerics;
     if (numerics.empty() || numerics == variant_named(site, chosen).numerics ||
-        !entry.trial.speedup || entry.faulty()) {
+        !entry.trial.speedup || entry.faulty() || entry.dropped) {
       continue;
     }
     std::string& leader = best.try_emplace(numerics, variant).first->second;

@@ -13,6 +13,7 @@ class Scoreboard {
     // The latest look, which may be too short to replace the trial's interval.
     Summary latest;
     std::string latest_against;
+    bool dropped = false;  // By a brief search, after one look.
 
     bool faulty() const;
   };

@@ -13,6 +13,8 @@ struct SearchRules {
   std::optional<int64_t> max_variants;
   uint64_t seed = 0;
   StrategyFactory strategy = exhaustive_strategy;
+  // At a large site, only a part of the variants get a look, and only the best few of those race.
+  bool brief = false;
 };
 
 // Improves a plan site by site, and then by bundles of sites, until nothing beats it.
@@ -66,7 +68,7 @@ class Search {
   std::optional<Challenger> screen_one(const std::string& site, const std::string& variant);
   bool is_slow_to_warm_up(Challenger& challenger);
   bool passes_second_check(Challenger& challenger);
-  void record(const std::string& site, const Challenger& challenger);
+  void record(const std::string& site, const Challenger& challenger, bool dropped = false);
 
   Target& target_;
   PlanChecker& checker_;

@@ -21,6 +21,10 @@ constexpr int64_t kMostWhenDisallowed = 10;
 // In a search this small, a loser whose replicates are this quick is checked for a long warm-up.
 constexpr int64_t kFewChallengers = 8;
 constexpr double kSecondsOfAQuickReplicate = 0.2;
+// A brief search looks at a fifth of a site's variants, within limits. A kernel's best combinations
+// often tie, and ties are the longest races.
+constexpr size_t kVariantsALook = 5, kLeastLooks = 48, kMostLooks = 200;
+constexpr size_t kMostRacedWhole = 32, kFinalists = 6;
 
 }  // namespace
 
@@ -31,7 +35,7 @@ std::optional<Search::Challenger> Search::screen_one(const std::string& site,
   const bool known = past != entries.end();
   const bool revisit = known && past->second.trial.speedup;
   if (known && (past->second.faulty() || (revisit && !past->second.allowed))) return std::nullopt;
-  if (board_.is_skipped(site, variant)) return std::nullopt;
+  if (board_.is_skipped(site, variant) || (known && past->second.dropped)) return std::nullopt;
   report_progress(fmt::format("trying {} at {}", variant, site));
   if (!known) ++variants_tried_;
 
@@ -73,6 +77,8 @@ std::vector<Search::Challenger> Search::screen(const sdk::Site& site) {
   const auto choose = [&]() -> std::optional<size_t> {
     if (seen.size() <= known.size()) return known[seen.size() - 1];
     if (seen.size() == site.variants.size()) return std::nullopt;
+    const size_t looks = std::clamp(site.variants.size() / kVariantsALook, kLeastLooks, kMostLooks);
+    if (rules_.brief && !rules_.max_variants && seen.size() > looks) return std::nullopt;
     if (variants_tried_ == rules_.max_variants) {
       ending_ = results::Ending::kMaxVariants;
       return std::nullopt;
@@ -100,7 +106,7 @@ std::vector<Search::Challenger> Search::screen(const sdk::Site& site) {
   return challengers;
 }
 
-void Search::record(const std::string& site, const Challenger& challenger) {
+void Search::record(const std::string& site, const Challenger& challenger, bool dropped) {
   const std::string& against = incumbent_.plan.at(site);
   Scoreboard::Entry& entry = board_.site(site)[challenger.variant];
   entry.latest = challenger.comparison.summary();
@@ -125,6 +131,8 @@ void Search::record(const std::string& site, const Challenger& challenger) {
       trial.bit_exact = entry.trial.bit_exact;
     }
   }
+  if (dropped && trial.status == Status::kScreenedOut) trial.reason = "others looked better";
+  entry.dropped = dropped;
   entry.trial = trial;
   entry.allowed = trial.status != Status::kChangesBits;
   target_.worker.host().detail(
@@ -172,6 +180,11 @@ void Search::race_site(const sdk::Site& site, std::optional<double> share) {
                      return std::pair(!a->objection, a->comparison.summary().mean) >
                             std::pair(!b->objection, b->comparison.summary().mean);
                    });
+
+  while (rules_.brief && site.variants.size() > kMostRacedWhole && by_promise.size() > kFinalists) {
+    record(site.name, *by_promise.back(), /*dropped=*/true);
+    by_promise.pop_back();
+  }
 
   // Of winners that are this close to the best, the one that is listed first is chosen. Noise would
   // choose another each time.

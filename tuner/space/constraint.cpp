@@ -136,7 +136,6 @@ class Walk {
 
   std::vector<Combination> run() && {
     descend(0, 0);
-    if (allowed_.empty()) space_["constraints"].refuse("leave no combination");
     return std::move(allowed_);
   }
 
@@ -225,9 +224,16 @@ class Walk {
 
 }  // namespace
 
+std::vector<Combination> possible_combinations(std::span<const Parameter> parameters,
+                                               const ConfigValue& space) {
+  return Walk(parameters, space).run();
+}
+
 std::vector<Combination> allowed_combinations(std::span<const Parameter> parameters,
                                               const ConfigValue& space) {
-  return Walk(parameters, space).run();
+  std::vector<Combination> allowed = possible_combinations(parameters, space);
+  if (allowed.empty()) space["constraints"].refuse("leave no combination");
+  return allowed;
 }
 
 }  // namespace abba::tuner

@@ -22,5 +22,8 @@ using Combination = std::vector<uint32_t>;
 // the place in `space` that is to blame, bad constraints and spaces that are empty or too large.
 std::vector<Combination> allowed_combinations(std::span<const Parameter> parameters,
                                               const base::ConfigValue& space);
+// The same, but there may be none.
+std::vector<Combination> possible_combinations(std::span<const Parameter> parameters,
+                                               const base::ConfigValue& space);
 
 }  // namespace abba::tuner

@@ -8,6 +8,7 @@
 
 #include "base/json_text.hpp"
 #include "variants/table/json_table.hpp"
+#include "variants/table/kernel_names.hpp"
 
 namespace abba::tuner {
 namespace {
@@ -182,6 +183,27 @@ const std::string& numerics_of(const sdk::Description& description, const std::s
   return variant_named(site_named(description, site), variant).numerics;
 }
 
+std::map<std::string, std::vector<std::pair<std::string, std::string>>> user_variants(
+    const sdk::Description& description) {
+  std::map<std::string, std::vector<std::pair<std::string, std::string>>> found;
+  for (const auto& [key, source] : description.environment) {
+    if (!key.starts_with(table::kSourceKey)) continue;
+    const std::string kernel = key.substr(std::string_view(table::kSourceKey).size());
+    for (const sdk::Site& site : description.sites) {
+      for (const sdk::Variant& variant : site.variants) {
+        if (table::kernel_of(variant.name) == kernel)
+          found[kernel].emplace_back(site.name, variant.name);
+      }
+    }
+    if (found.contains(kernel)) continue;
+    throw std::invalid_argument(
+        fmt::format("the operation, sites, encodings and constraints of {} fit no site of {}; "
+                    "`abba kernel list` shows those",
+                    kernel, description.workload));
+  }
+  return found;
+}
+
 Plan default_plan(const sdk::Description& description) {
   Plan plan;
   for (const sdk::Site& site : description.sites) plan[site.name] = site.default_variant;
@@ -227,6 +249,15 @@ ResolvedPlan resolve_plan(const std::string& name_or_file, const sdk::Descriptio
     return {completed(description, named->second)};
   }
   if (std::error_code error; !std::filesystem::exists(name_or_file, error)) {
+    Plan of_users;
+    for (const auto& [kernel, choices] : user_variants(description)) {
+      for (const auto& [site, variant] : choices) {
+        if (name_or_file == kKernelsPlan || name_or_file == kernel || name_or_file == variant) {
+          of_users.emplace(site, variant);
+        }
+      }
+    }
+    if (!of_users.empty()) return {completed(description, of_users)};
     std::set<std::string> names{"default"};
     for (const auto& [name, plan] : description.plans) names.insert(name);
     throw std::invalid_argument(fmt::format("'{}' is neither a file nor a plan ({})", name_or_file,

@@ -19,6 +19,13 @@ const sdk::Variant& variant_named(const sdk::Site& site, const std::string& name
 const std::string& numerics_of(const sdk::Description& description, const std::string& site,
                                const std::string& variant);
 
+// Each of the users' kernels that the worker has, with its sites and their variants. Refuses one
+// that has none.
+std::map<std::string, std::vector<std::pair<std::string, std::string>>> user_variants(
+    const sdk::Description& description);
+// The plan with each such kernel's first variant at each of its sites.
+inline constexpr const char* kKernelsPlan = "kernels";
+
 Plan default_plan(const sdk::Description& description);
 // `plan` with `changes` applied.
 Plan with(Plan plan, const Plan& changes);

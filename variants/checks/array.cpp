@@ -69,8 +69,11 @@ Finding Array::judge(int item, std::span<const std::byte> got) const {
       finding.used = std::max(finding.used, share);
       if (share > 1) last_wrong = i;
       if (share > 1 && wrong++ == 0) {
-        finding.failure =
-            text("element ", i, " is ", value, ", not ", expected->value, " +- ", expected->error);
+        const bool untouched =
+            std::memcmp(&got[i * size], &pattern[item * bytes + i * size], size) == 0;
+        finding.failure = untouched ? text("element ", i, " was not written")
+                                    : text("element ", i, " is ", value, ", not ", expected->value,
+                                           " +- ", expected->error);
       }
       if (++expected == region.expected.end()) expected = region.expected.begin();
     }

@@ -17,7 +17,7 @@ constexpr float kNibbleDeviation = 4.6F;
 
 }  // namespace
 
-Problem::Problem(const Call& shape) : call_(shape) {
+Problem::Problem(const Call& shape, int seed) : call_(shape), draws_(uint64_t(seed) << 32) {
   std::visit([this](auto& call) { build(*this, call); }, call_);
 }
 

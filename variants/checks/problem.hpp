@@ -23,7 +23,8 @@ struct Arrangement {
 class Problem {
  public:
   // Reads which of `shape`'s pointers are given, and which are equal; never what they point to.
-  explicit Problem(const Call& shape);
+  // Another `seed` gives other values in arrays of the same sizes.
+  explicit Problem(const Call& shape, int seed = 0);
   Problem(const Problem&) = delete;
   Problem& operator=(const Problem&) = delete;
 

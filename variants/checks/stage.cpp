@@ -28,31 +28,73 @@ std::vector<Matrix*> matrices_of(Call& call) {
   return of(std::get<Gemv>(call));
 }
 
+bool is_only_written(const Array& array) {
+  return array.role != Role::input &&
+         std::ranges::count(array.pattern, poison_of(array.role)) == std::ssize(array.pattern);
+}
+
 }  // namespace
 
 Stage::Stage(Device& device, Problem& problem, const Arrangement& arrangement, Order order)
     : device_(device), problem_(problem), arrangement_(arrangement), order_(order) {
-  problem.arrange(arrangement);
-  for (const Array& array : problem.arrays()) {
-    const int64_t offset = bytes_ + kGuardBytes + (arrangement.unaligned ? array.alignment : 0);
-    placed_.push_back({&array, offset, array.bytes * (array.per_item ? arrangement.items : 1)});
+  lay_out();
+}
+
+Stage::Stage(Stage&& earlier, Problem& problem)
+    : device_(earlier.device_),
+      problem_(problem),
+      arrangement_(earlier.arrangement_),
+      order_(earlier.order_),
+      memory_(std::move(earlier.memory_)) {
+  lay_out();
+}
+
+void Stage::lay_out() {
+  problem_.arrange(arrangement_);
+  for (const Array& array : problem_.arrays()) {
+    const int64_t offset = bytes_ + kGuardBytes + (arrangement_.unaligned ? array.alignment : 0);
+    placed_.push_back({&array, offset, array.bytes * (array.per_item ? arrangement_.items : 1)});
     bytes_ = round_up(offset + placed_.back().bytes + kGuardBytes, kAlignment);
   }
-  if (Call shape = problem.call(); order != Order::canonical) {
+  if (Call shape = problem_.call(); order_ != Order::canonical) {
     for (const Matrix* matrix : matrices_of(shape)) {
       reordered_.push_back(bytes_);
-      bytes_ += round_up(storage_bytes(in_order(*matrix, order)), kAlignment);
+      bytes_ += round_up(storage_bytes(in_order(*matrix, order_)), kAlignment);
     }
   }
 
-  memory_ = device.allocate(bytes_);
-  for (const Placed& placed : placed_) upload(placed);
-  call_ = call_at(memory_.get());
-  Call canonical = problem.call();
-  for (size_t i = 0; i < reordered_.size(); ++i) {
-    device.relayout(*matrices_of(canonical)[i], order, memory_.get() + reordered_[i]);
+  const bool used = memory_ != nullptr;
+  if (!used) memory_ = device_.allocate(bytes_);
+  for (const Placed& placed : placed_) {
+    if (!used || !is_only_written(*placed.array)) upload(placed);
   }
-  device.synchronize();  // a kernel that overlaps reads its weights early
+  call_ = call_at(memory_.get());
+  Call canonical = problem_.call();
+  for (size_t i = 0; i < reordered_.size(); ++i) {
+    device_.relayout(*matrices_of(canonical)[i], order_, memory_.get() + reordered_[i]);
+  }
+  device_.synchronize();  // a kernel that overlaps reads its weights early
+}
+
+Stage::NamedBytes Stage::large_inputs() const {
+  NamedBytes inputs;
+  for (const auto& [array, offset, bytes] : placed_) {
+    if (array->role != Role::input || bytes <= kSmallBytes) continue;
+    inputs.emplace_back(array->name, std::span(memory_.get() + offset, bytes));
+  }
+  if (reordered_.empty()) return inputs;
+  inputs.emplace_back("weights", std::span(memory_.get() + reordered_[0], memory_.get() + bytes_));
+  return inputs;
+}
+
+Stage::NamedBytes Stage::activations() const {
+  NamedBytes inputs;
+  for (const auto& [array, offset, bytes] : placed_) {
+    const bool of_ids = std::holds_alternative<IdType>(array->type);
+    if (array->role != Role::input || !(array->per_item || of_ids)) continue;
+    inputs.emplace_back(array->name, std::span(memory_.get() + offset, bytes));
+  }
+  return inputs;
 }
 
 // The first `bytes` of an array before a run, between its guards.

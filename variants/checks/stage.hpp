@@ -22,6 +22,9 @@ class Stage {
   // A GEMV's weights are put in `order`.
   Stage(Device& device, Problem& problem, const Arrangement& arrangement, Order order);
 
+  // Another problem of the same shape, at the addresses of `earlier`, whose outputs it starts with.
+  Stage(Stage&& earlier, Problem& problem);
+
   [[nodiscard]] const Call& call() const { return call_; }
   [[nodiscard]] int64_t bytes() const { return bytes_; }
 
@@ -32,6 +35,13 @@ class Stage {
   // After a run: checks outputs, guards, and the inputs that are small enough to read back.
   Finding inspect(Witnesses& witnesses, const std::string& run);
 
+  // The inputs that inspect() leaves out: the large ones, and weights in another order. Each has
+  // its name and its place in memory.
+  using NamedBytes = std::vector<std::pair<std::string, std::span<std::byte>>>;
+  [[nodiscard]] NamedBytes large_inputs() const;
+  // The inputs that a step's earlier kernels write.
+  [[nodiscard]] NamedBytes activations() const;
+
  private:
   struct Placed {
     const Array* array;
@@ -39,6 +49,7 @@ class Stage {
     int64_t bytes;
   };
 
+  void lay_out();
   [[nodiscard]] Bytes image_of(const Placed& placed, int64_t bytes) const;
   void upload(const Placed& placed);
   Call call_at(std::byte* memory);

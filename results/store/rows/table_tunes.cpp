@@ -63,6 +63,7 @@ std::vector<TableTune> newest_table_tunes(Database& database, const std::vector<
   return select<TableTune>(database,
                            fmt::format(R"sql(
       SELECT t.*, {1}, c.extra AS cell, c.git_commit AS "commit", c.dirty, c.driver, c.seeded,
+             c.environment,
              t.bits_policy != 'ignore' AS checked,
              json_extract(c.environment, '$.backend') AS backend, r.id AS run, r.uid AS run_uid,
              json_extract(r.settings, '$.model') AS typed_model, newest.has_rivals,

@@ -42,12 +42,13 @@ struct TableTune : Evidence {
   std::string device, model, phase, sampling;
   int64_t batch = 0, context = 0;
   std::string backend, typed_model;
+  sdk::Environment environment;
   bool has_pins = false;
   bool resets_sites = false;  // Those outside --site did not keep their stored choices.
   bool has_rivals = false;    // Other tunes' cells differ only in the worker's own keys.
 
   ABBA_MORE_FIELDS(Evidence, cell_id, device, model, phase, sampling, batch, context, backend,
-                   typed_model, has_pins, resets_sites, has_rivals)
+                   typed_model, environment, has_pins, resets_sites, has_rivals)
 };
 
 // The newest of each cell among `runs` or, without any, among those of `commit`. They are sorted by

@@ -170,7 +170,7 @@ NightFile read_night_file(const fs::path& path) {
                    "reference", "last_night", "matrix",         "budget",     "devices",
                    "baseline",  "bits",       "threshold",      "timeout",    "setup_timeout",
                    "seed",      "warm_up",    "min_replicates", "slurm",      "report",
-                   "figures",   "bisect"});
+                   "figures",   "bisect",     "kernels"});
   const fs::path folder = fs::canonical(fs::absolute(path).parent_path());
   const auto path_at = [&](const char* key) {
     return file[key] ? (folder / file[key].text()).lexically_normal() : fs::path();
@@ -193,6 +193,14 @@ NightFile read_night_file(const fs::path& path) {
   night.bisect = file["bisect"] && file["bisect"].flag();
   for (const char* key : {"figures", "bisect"}) {
     if (file[key] && !file["ref"] && file[key].json() != false) file[key].refuse(R"(needs "ref")");
+  }
+  for (const ConfigValue& kernel : file["kernels"].items()) {
+    if (!night.tonight.name().empty()) {
+      kernel.refuse(
+          "is for the built-in worker; give --kernel to abba-decode in the worker's command");
+    }
+    night.kernels.push_back((folder / kernel.text()).lexically_normal());
+    if (!fs::is_regular_file(night.kernels.back())) kernel.refuse("names no file");
   }
   for (const ConfigValue& device : file["devices"].items()) {
     if (!night.devices.add(device.text())) {

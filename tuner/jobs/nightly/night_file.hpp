@@ -69,6 +69,7 @@ struct NightFile {
   SlurmOptions slurm;
   results::Json as_typed;
   bool bisect = false;
+  Words kernels;  // For the built-in worker.
 };
 
 // Refusals are std::invalid_argument, and name the file, the line and the key.

@@ -25,8 +25,11 @@ Planner::Planner(Host& host, const NightFile& file, std::string built_in_worker,
 
 Engine Planner::engine_of(const Origin& origin) {
   if (!origin.ref.empty()) return build(origin.ref);
-  if (origin.worker.empty())
-    return {"abba-decode", {built_in_worker_, "--device", options_.device}};
+  if (origin.worker.empty()) {
+    Words command{built_in_worker_, "--device", options_.device};
+    for (const std::string& kernel : file_.kernels) command.push_back("--kernel=" + kernel);
+    return {"abba-decode", command};
+  }
   return {origin.worker, command_in(file_.folder, {"ABBA_DEVICE=" + options_.device, "/bin/sh",
                                                    "-c", origin.worker})};
 }
