@@ -18,7 +18,7 @@ using results::Status;
 using results::TrialRow;
 
 // That leaves a screen of 40 lines some for what the tune said on its way.
-constexpr size_t kMostSummaryLines = 34;
+constexpr size_t kMostSummaryLines = 32;
 constexpr size_t kMostRowsOfAList = 12, kMostLettersOfAReason = 150;
 
 std::string with_bits(std::optional<bool> same) {
@@ -228,7 +228,9 @@ class TuneSummary {
     const std::string left = fmt::format(
         "{} {}{} untried", untried, of_command_ ? "setting" : "variant", untried == 1 ? "" : "s");
     switch (tune_.ending.value_or(Ending::kConverged)) {
-      case Ending::kConverged: return;
+      case Ending::kConverged:
+        if (untried == 0) return;
+        return add(fmt::format("The search left {}.", left));
       case Ending::kBudget:
         return add(fmt::format("The budget ended {}. {}",
                                untried > 0 ? "with " + left : "before the search did",

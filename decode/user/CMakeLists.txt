@@ -29,5 +29,7 @@ if(ABBA_HAS_CUDA)
   # CUDA::nvrtc would also link the driver, which compiling does not need.
   abba_program(abba-nvrtc SOURCES nvrtc_main.cpp PRIVATE "${CUDA_nvrtc_LIBRARY}" ${CMAKE_DL_LIBS})
   target_include_directories(abba-nvrtc SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+  # NVRTC loads its builtins by name, which an RPATH serves and a RUNPATH does not.
+  target_link_options(abba-nvrtc PRIVATE LINKER:--disable-new-dtags)
   add_dependencies(abba_user_kernels abba-nvrtc)
 endif()

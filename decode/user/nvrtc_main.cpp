@@ -50,6 +50,11 @@ int compile(std::vector<std::string> options, const std::string& output) {
   // Our headers declare functions for the host, which no kernel calls.
   options.insert(options.end(),
                  {"-default-device", "-I" + headers.string(), "-I" + (headers / "cccl").string()});
+  // From 12.9 on, NVRTC would start the driver for a cache of its own.
+  int major = 0;
+  int minor = 0;
+  nvrtcVersion(&major, &minor);
+  if (std::pair(major, minor) >= std::pair(12, 9)) options.emplace_back("--no-cache");
   std::vector<const char*> pointers;
   pointers.reserve(options.size());
   for (const std::string& option : options) pointers.push_back(option.c_str());

@@ -7,7 +7,7 @@
   "model": "bonsai-8b",
   "parameters": {
     "PAIRS": [1, 2, 4, 8],  // a thread
-    "BLOCK_HEADS": [1, 2, 3, 4, 6, 8],
+    "BLOCK_HEADS": [1, 2, 3, 4, 6, 8, 12, 16],
     "AHEAD": [0, 1, 2],  // what is loaded early: nothing, the weights, or the RoPE tables too
     "RELEASE": [0, 1, 2]  // the next kernel may start: at once, after the wait, or at the end
   },

@@ -5,7 +5,96 @@
 namespace abba::results {
 namespace {
 
-// docs/schema.md explains the tables. Database::query decodes BOOLEAN and JSON columns.
+// docs/schema.md has the views and the units. A column named `x_id` refers to table `xs`, and one
+// that the protocol also has means what it does there. Every row belongs to one run, through the
+// first of its references that cannot be NULL; `abba merge` relies on that. Database::query decodes
+// BOOLEAN and JSON columns.
+//
+// runs: a row for each command that recorded something. `uid` is unique across databases. `started`
+//   and `finished` order the runs, so neither is ever before a stamp that the database already has,
+//   even if that one is in the future; every command warns of such a run. `kind` is the command,
+//   and `settings` its options. `state` is `running`, `complete`, `interrupted` or `failed` (see
+//   `error`); a killed run stays `running` here, and `abba runs` shows it as interrupted. `seconds`
+//   adds up every attempt, a killed one to its last replicate, and `worker_seconds` is the part
+//   spent in workers.
+// cells: a row for each cell on one worker; two for a comparison of workers. `model` is the
+//   workload's name, `extra` the cell's other keys, and `environment` all that the worker reported.
+// sites, variants: a row for each site and variant that the worker described. `position` is the
+//   worker's order.
+// plans: a row for each plan that was prepared. `variants` is `{site: variant}`.
+// verifications: a row for each check of a plan's output. `stable`: a second check gave the same
+//   bits. `idle_sites` were fused away. `fault` is a status, and `message` its cause.
+// comparisons: a row for each A/B/B/A of `plan_b` against `plan_a`. `purpose` is `trial`, `bundle`,
+//   `confirmation`, `named-plan`, `question`, `class-winner`, `compare` or `calibration`. It is
+//   `single-runs` for the unpaired runs of one setting of a command: each is a replicate with one
+//   sample and no `log_speedup`, and `title` is the command line. `seconds_a` and `seconds_b` are
+//   median runs. `measuring_seconds` covers preparing and running, without process starts. `fault`
+//   and `message` say why it stopped, or why a compare did not pass.
+// faults: a row for each request that failed in a comparison. `arm` is `a` or `b`. `excused`: arm A
+//   was sound alone, so B took the blame.
+// site_changes: a row for each site that differs between the sides of a compare. `changed` lists
+//   its changes. `seconds_a` and `seconds_b` are its kernels' time in a step. Registers and
+//   occupancies are lists, with a value for each kernel.
+// comparison_notes: a row for each note on a cell of a compare, or on a tune's confirmation. `kind`
+//   is `setup`, `stale-table`, `fallback`, `mismatch`, `turns`, `not-run`, `few-runs`, `undecided`,
+//   or one of the awkward causes.
+// skipped_cells: a row for each cell of a matrix that could not be measured. `cell` as it was asked
+//   for, and `why`.
+// replicates: a row for each fresh pair of instances. `log_speedup` is NULL if it was cut short,
+//   too spoiled to count, or not warmed up enough. `tokens_b` and `bytes_b` are for one run of B.
+// samples: a row for each timed run, warm-ups apart. `arm` is `a` or `b`. `spoiled` is set on all
+//   four runs of a block. `metrics` is `{name: value}`.
+// metrics: a row for each metric's name in a run. `unit`, `direction`.
+// kernels: a row for each profiled kernel of a variant. `plan_id` is the plan that it ran in.
+//   `variant` is NULL outside any site. A chain joins its sites, and their variants, with `+`. A
+//   tune keeps no `spans`. A row without `kernel_sites` was replaced by the profile of the tuned
+//   plan.
+// kernel_sites: a row for each site that a kernel stands for. `share` is its part of the kernel's
+//   time, equal among a chain's sites.
+// profiles: a row for each plan that was profiled whole, by `abba profile` or at the end of a tune.
+//   the median run without the profiler. `tuned_cell_id` is the cell of the tune that gives its
+//   end-to-end ranks.
+// isolations: a row for each variant timed alone. `seconds` for a step's calls, or `error`.
+// trials: a row for each variant that a tune started from or tried. `status`, `reason`. The speedup
+//   and `bit_exact` are against the variant in `against`, and NULL for a winner in a bundle, whose
+//   `comparison_id` is the bundle's. `bits` is the whole run's hash.
+// class_winners: a row for each numerics class other than the chosen one's. its fastest `variant`,
+//   and what that would gain over `against`.
+// tunings: a row for each finished tune. the confirmed speedup over `baseline`. `ending` is
+//   `converged`, `budget`, `max-variants`, `max-passes` or `fault`; `untried` counts variants that
+//   got no look. `restored` says why the search's plan was given up.
+// choices: a row for each site of a tuned plan. `pinned`, `idle`. `tuned`: the tune was free to
+//   change it, so later tunes start from it.
+// nights: a row for each run of `abba nightly`. `name` is its file's, and `executor` is `local` or
+//   `slurm`. `git_commit` is tonight's. `reference` is the pinned ref or worker command. The run is
+//   `failed` if any cell is.
+// night_cells: a row for each cell of a night, on one kind of `gpu`. `cell` is the cell as it was
+//   asked for. `state` is `pending`, `complete` or `failed` (see `error`). `tune_run_id` is its
+//   tune, and `last_tune_run_id` that of the last night that tuned it. Both refer to `runs`.
+// night_comparisons: a row for each cell of a night, `against` `last-night` or `reference`. arm A
+//   is that side, at `from_commit`, and arm B is tonight's tuned plan, at `to_commit`. Without a
+//   `comparison_id`, `missing` says why.
+// findings: a row for each thing that a night reports. `kind` says what arose in
+//   `from_commit..to_commit`. `was` and `now` are hashes (NULL if only a longer decode differs), or
+//   the variants of `site`. `fails`: it gave exit status 1.
+// calibrations: a row for each finished calibration. `run_noise` and `replicate_noise` are relative
+//   deviations. `resolutions` lists `change`, `replicates` and `seconds`.
+// imports: a row for each imported file. `format`, and `checksum` of its content. `interrupted`: it
+//   breaks off. `parameters` lists a search's, in their order.
+// unpaired_figures: a row for each benchmark or configuration of an imported file. `seconds` is the
+//   other program's own summary of `samples`. `metrics` is `{name: value}`, and `measured` its
+//   timestamp.
+// checks: a row for each result of `abba verify`.
+// benchmarks: a row for each row of `abba bench`. `seconds` is for one iteration; `counters` is
+//   `{name: value}`; `aggregate` is `mean`, `median` and so on. A tune or a profile keeps its
+//   arithmetic here: the `flop_rate` of the rows `peak` and `run`, and each site's operations in
+//   `sites`.
+//
+// A bisection is a run of the kind `bisect`, whose `settings` have `good_commit`, `bad_commit` and
+// `commits`. Its steps are runs of the kind `compare`, with its `uid` as `bisection` in their
+// `settings`, beside the `step`; one that was `skipped` is a failed run. What it concludes is in
+// `comparison_notes`: `as-good`, `as-bad`, `culprit` or `suspects` on a step, and its outcome on
+// the comparison of its ends.
 constexpr const char* kFormat1 = R"sql(
 CREATE TABLE runs (
   id INTEGER PRIMARY KEY, uid TEXT NOT NULL UNIQUE, kind TEXT NOT NULL, state TEXT NOT NULL,

@@ -1,6 +1,10 @@
 #!/usr/bin/env python3
 """Decodes with abba, feeds transformers the same tokens in fp32, and compares every logit.
 
+A logit may be off by 5 * (2^-8 / sqrt 3) * sqrt(10 * layers + 1) deviations of its step's logits,
+which is a statistical estimate for ten roundings to bf16 a layer. Where two of a router's logits
+are that close, transformers may take the runner-up.
+
 Needs torch and transformers only, and `gguf` to make or read such files.
 The exit status is 0 if every case passes, and 1 if not.
 """

@@ -1,6 +1,10 @@
 #!/usr/bin/env python3
 """Benchmarks cuBLAS, PyTorch's int4 matmul and transformers beside abba, on one device.
 
+Each row has abba's fastest variant and the peer's fastest form, at batch 1. GEMVs run in a CUDA
+graph, over copies of the matrix that fill L2 32 times, and only abba's time includes the activation
+or the soft cap. transformers decodes with a static cache.
+
 Needs torch and transformers, and no network: all weights are seeded. Exits with 1 if a row of the
 table lacks one of its sides. Example: python3 scripts/peers/compare.py --bin build/bin
 """

@@ -20,16 +20,20 @@ set(packed "is_contiguous(call, call.out_layout)")
 
 # ---- CPU
 
+# A panel of rows goes through all of x, or a window of it, at a time.
 abba_kernel(cpu Gemv ternary_staged SOURCES gemv/ternary_cpu.cpp KINDS ternary PARAMETER window)
 abba_variant(full simd 1073741824)
 abba_variant(chunked-256 simd 256 WHERE ${wider})
 abba_variant(chunked-2048 simd 2048 WHERE ${wider})
 abba_variant(chunked-4096 simd 4096 WHERE ${wider})
 abba_variant(chunked-8704 simd 8704 WHERE ${wider})
+# One vector holds the 16 possible sums of a pair of columns, and 16 rows pick from it at once.
 abba_kernel(cpu Gemv ternary_lookup SOURCES gemv/ternary_lookup_cpu.cpp KINDS ternary ORDER panels
             PARAMETER panels IF_DEFINED __x86_64__ WHERE device.avx512)
 abba_variant(lookup-2 lookup 2)
 abba_variant(lookup-4 lookup 4)
+# The same for AVX2, with each sum as 7-bit digits. x is not quantized: a block takes as many digits
+# as its values need, so the time can double where they differ by a factor of over 2^14.
 abba_kernel(cpu Gemv ternary_digits SOURCES gemv/ternary_digits_cpu.cpp KINDS ternary ORDER panels
             PARAMETER panels IF_DEFINED __x86_64__)
 abba_variant(digits-2 digits 2)
@@ -38,6 +42,7 @@ abba_kernel(cpu Gemv gemv_strips SOURCES gemv/strips_cpu.cpp KINDS dense affine 
             PARAMETER strip)
 abba_variant(strip-2 simd 2)
 abba_variant(strip-4 simd 4)
+# Each weight is unpacked once for so many rows of x.
 set(unpacked SOURCES gemv/unpacked_cpu.cpp gemv/strips_cpu.cpp KINDS dense block PARAMETER rows
     WHERE "call.weights.cols % kUnpackedColumns == 0" ROWS 3 kMaxRows)
 abba_kernel(cpu Gemv gemv_unpacked ${unpacked} CODE gemv_unpacked gemv_strips)
@@ -86,6 +91,7 @@ abba_kernel(cpu Attention attention_by_head SOURCES attention/attention_cpu.cpp)
 abba_variant(by-head simd)
 abba_kernel(cpu Attention attention_by_group SOURCES attention/attention_cpu.cpp)
 abba_variant(by-group simd)
+# Cuts a row's keys into at most so many runs, and merges them in a fixed order.
 abba_kernel(cpu Attention attention_runs SOURCES attention/runs_cpu.cpp PARAMETER splits)
 abba_variant(runs-64 runs-64 64)
 abba_default(cpu Attention runs-64)
@@ -106,6 +112,7 @@ abba_kernel(cpu Route route_threaded SOURCES experts/route_cpu.cpp)
 abba_variant(threaded simd)
 abba_default(cpu Route threaded)
 
+# By choice, all threads work on one expert at a time; by expert, each has its own.
 set(strips SOURCES experts/gemv_cpu.cpp gemv/strips_cpu.cpp KINDS dense affine block PARAMETER strip)
 set(staged SOURCES experts/gemv_cpu.cpp gemv/ternary_cpu.cpp KINDS ternary PARAMETER window)
 abba_kernel(cpu ExpertGemv strips_by_choice ${strips} CODE multiply_by_choice gemv_strips)
@@ -129,6 +136,7 @@ set(tiled KINDS ternary affine block ORDER tiles)
 set(scalar_rows ROWS 1 16)
 set(gemv_rows ROWS 1 64)
 
+# All of x in shared memory, or a window of it; pipelined, the next one is copied meanwhile.
 abba_kernel(cuda Gemv ternary_staged SOURCES gemv/ternary_staged.cu KINDS ternary PARAMETER window
             ${scalar_rows})
 abba_variant(full scalar kFullStaging WHERE "call.weights.cols <= value" SKIPPED_BY_DEFAULT)
@@ -139,6 +147,8 @@ abba_variant(chunked-8704 scalar 8704 WHERE ${wider} SKIPPED_BY_DEFAULT)
 abba_kernel(cuda Gemv ternary_pipelined SOURCES gemv/ternary_staged.cu KINDS ternary
             PARAMETER window ${scalar_rows})
 abba_variant(pipelined-2048 scalar 2048 WHERE ${wider} SKIPPED_BY_DEFAULT)
+# So many tiles of 16 rows a block: in registers, or by bulk copies in shared memory. A ring has
+# room for only so many chunks a warp, so that more blocks of a long row fit on an SM.
 abba_kernel(cuda Gemv tiled_direct SOURCES gemv/tiled.cu ${tiled} PARAMETER tiles
             WHERE "direct_fits(call, device, value)" ${gemv_rows})
 abba_variant(tensor-1 tensor 1)
@@ -152,10 +162,13 @@ abba_kernel(cuda Gemv tiled_ring SOURCES gemv/tiled.cu ${tiled} PARAMETER rounds
             WHERE "ring_fits(call, device, value)" ${gemv_rows})
 abba_variant(tensor-ring-1 tensor 1)
 abba_variant(tensor-ring-2 tensor 2)
+# A layer's links poll one another's data, where an SM's shared memory holds their ring; any others
+# wait at a barrier. With more than one row it runs as tensor-2.
 abba_kernel(cuda Gemv chained_gemv CHAINED CODE run_chain run_polled_chain tiled_direct
             SOURCES chain/chain.cu chain/polled/kernel.cu gemv/tiled.cu ${tiled}
             WHERE "gemv_chains(call, device)" ${gemv_rows})
 abba_variant(tensor-chained tensor)
+# A block an SM keeps 8 rows of x in registers, with so many stages of weights on their way.
 abba_kernel(cuda Gemv tiled_resident SOURCES gemv/resident.cu KINDS ternary ORDER tiles
             PARAMETER stages WHERE "resident_fits(call, device, value)" ${gemv_rows})
 abba_variant(tensor-resident-2 tensor 2)
@@ -164,12 +177,14 @@ abba_kernel(cuda Gemv gemv_strips SOURCES gemv/strips.cu KINDS dense affine bloc
             ${scalar_rows})
 abba_variant(strip-2 scalar 2)
 abba_variant(strip-4 scalar 4)
+# So many warps share a tile, straight from the model's own order.
 abba_kernel(cuda Gemv dense_tensor SOURCES gemv/dense_tensor.cu KINDS dense
             FORMATS "format.block_bytes == 2" PARAMETER warps
             WHERE "dense_tensor_fits(call, device, value)" ${gemv_rows})
 abba_variant(tensor-warps-4 tensor 4)
 abba_variant(tensor-warps-8 tensor 8)
 abba_variant(tensor-warps-16 tensor 16)
+# The last blocks prefetch the next GEMV's weights. Its copy is known to assemble only for sm_90.
 abba_kernel(cuda Gemv dense_tensor_ahead SOURCES gemv/dense_tensor.cu KINDS dense
             FORMATS "format.block_bytes == 2" PARAMETER megabytes
             WHERE "device.architecture == 90 && dense_tensor_fits(call, device, 16)" ${gemv_rows})
@@ -230,6 +245,7 @@ abba_default(cuda Gemv tensor-resident-2
 abba_default(cuda Gemv tensor-2 tensor-1 tensor-warps-16 tensor-warps-8 strip-2)
 abba_plain(cuda Gemv full)
 
+# So many threads a row; the folded tree has the sum order of 1,024 on 256.
 abba_kernel(cuda Norm norm_tree SOURCES norm/norm.cu PARAMETER threads)
 abba_variant(tree-256 tree-256 256)
 abba_variant(tree-1024 tree-1024 1024)
@@ -260,6 +276,7 @@ abba_variant(tiles-64 exact 64)
 abba_default(cuda Embed tiles-256 threads-256)
 abba_plain(cuda Embed threads-1024)
 
+# Flat packs the page table's columns first, and strided walks them.
 abba_kernel(cuda Translate translate_flat SOURCES translate/translate.cu WHERE ${packed})
 abba_variant(flat exact)
 abba_kernel(cuda Translate translate_strided SOURCES translate/translate.cu)
@@ -267,6 +284,7 @@ abba_variant(strided exact)
 abba_default(cuda Translate strided)
 abba_plain(cuda Translate flat)
 
+# One kernel with a block a head, three kernels, or one with a warp a head.
 abba_kernel(cuda PoolWrite pool_write_fused SOURCES pool_write/pool_write.cu)
 abba_variant(fused block)
 abba_kernel(cuda PoolWrite pool_write_split SOURCES pool_write/pool_write.cu)
@@ -277,6 +295,8 @@ abba_default(cuda PoolWrite by-warp WHERE "call.batch.rows() > 16")
 abba_default(cuda PoolWrite fused)
 abba_plain(cuda PoolWrite split)
 
+# A number is the most runs that a row's keys are cut into. `ahead` prefetches its first keys on a
+# guess at the position, which it then checks. In `prompt`, 16 tokens share each read of the keys.
 set(tensor_attention SOURCES attention/tensor.cu attention/merge.cu PARAMETER splits
     WHERE "call.pool.head_dim % 64 == 0")
 abba_kernel(cuda Attention attention_scalar SOURCES attention/scalar.cu attention/merge.cu
@@ -293,6 +313,8 @@ abba_variant(tensor-64-prompt tensor-64 64)
 abba_default(cuda Attention tensor-64-prompt WHERE "call.batch.tokens > 1")
 abba_default(cuda Attention tensor-64-ahead scalar-64)
 
+# With 56 registers a block can share its SM with a chain's. For a prompt, a block takes so many
+# columns of a head's state.
 abba_kernel(cuda DeltaNet delta_net_sliced SOURCES delta_net/delta_net.cu PARAMETER registers)
 abba_variant(registers-56 sliced 56)
 abba_variant(registers-128 sliced 128)
@@ -308,6 +330,7 @@ abba_variant(parts-1 exact 1)
 abba_variant(parts-64 exact 64)
 abba_default(cuda Sample parts-64)
 
+# Two kernels, the first with so many threads a block; or one cluster of so many blocks a row.
 abba_kernel(cuda Route route_split SOURCES experts/route.cu PARAMETER threads)
 abba_variant(split-256 teams 256)
 abba_variant(split-512 teams 512)
@@ -319,6 +342,8 @@ abba_variant(cluster-16 teams 16 WHERE "device.architecture == 90 && device.mult
 abba_default(cuda Route cluster-16 cluster-8 WHERE "call.rows <= 8")
 abba_default(cuda Route split-256)
 
+# A number is a block's warps. Tiles need an expert's rows to be a multiple of 16. The GEMMs first
+# sort the rows by expert.
 abba_kernel(cuda ExpertGemv expert_strips SOURCES experts/strips.cu KINDS dense affine ternary block
             PARAMETER warps ${scalar_rows})
 abba_variant(strips-8 scalar 8)

@@ -72,13 +72,13 @@ CellRow first_cell(Database& database, int64_t run) {
 }
 
 Sampling read_sampling(Database& database, int64_t run) {
-  auto sampling =
-      select<Sampling>(
-          database,
-          "SELECT count(*) / 4 AS blocks, count(spoiled) / 4 AS "
-          "spoiled_blocks FROM raw_samples WHERE run_id = ? AND purpose != 'single-runs'",
-          {run})
-          .at(0);
+  // A command's single runs are no blocks, but a worker's are.
+  constexpr const char* kBlocks = R"sql(
+      SELECT count(*) / 4 AS blocks, count(spoiled) / 4 AS spoiled_blocks FROM raw_samples
+      WHERE run_id = ?1 AND (purpose != 'single-runs' OR NOT EXISTS (
+        SELECT 1 FROM cells
+        WHERE run_id = ?1 AND json_type(environment, '$.figure_from') IS NOT NULL)))sql";
+  auto sampling = select<Sampling>(database, kBlocks, {run}).at(0);
   sampling.metrics = select<MetricRange>(database, R"sql(
       SELECT m.name, m.unit, min(e.value) AS least, max(e.value) AS most
       FROM raw_samples s, json_each(s.metrics) e
