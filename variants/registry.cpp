@@ -88,6 +88,13 @@ std::vector<const Variant*> variants_for(const Call& call, const Capabilities& d
 }
 
 bool suits_rows(const Variant& variant, const Call& call, const Capabilities& device) {
+  // A mixer for prompts runs the decode's kernel, whatever the batch.
+  const auto* attention = std::get_if<Attention>(&call);
+  const auto* delta_net = std::get_if<DeltaNet>(&call);
+  const bool mixes_one_token = (attention != nullptr && attention->batch.tokens == 1) ||
+                               (delta_net != nullptr && delta_net->tokens == 1);
+  if (mixes_one_token && variant.fewest_rows > 1) return false;
+
   const Variant& by_default = default_variant(call, device);
   const auto rows = std::clamp<int64_t>(
       std::visit([](const auto& arguments) { return rows_of(arguments); }, call),

@@ -14,6 +14,11 @@
 namespace abba::decode {
 namespace {
 
+int64_t state_of_a_sequence(const DeltaNetShape& delta) {
+  return int64_t{delta.value_heads} *
+         DeltaNet{.key_dim = delta.key_dim, .value_dim = delta.value_dim}.head_state();
+}
+
 int64_t scratch_for_many_rows(const Model& model, int rows, int pass) {
   int64_t most = scratch_elements(
       DeltaNet{.sequences = 1, .tokens = pass, .value_heads = model.delta_net.value_heads});
@@ -49,9 +54,7 @@ State::State(Device& device, const Model& model, const Cell& decoded, int positi
   if (const int layers = layers_of(Mixer::local_attention); layers > 0) {
     local_cache.emplace(device, model.local_attention, layers, cell.batch, limit, kept);
   }
-  const DeltaNetShape& delta = model.delta_net;
-  sequence_state_ = int64_t{delta.value_heads} *
-                    DeltaNet{.key_dim = delta.key_dim, .value_dim = delta.value_dim}.head_state();
+  sequence_state_ = state_of_a_sequence(model.delta_net);
   recurrent_ = arena_.allocate<float>({layers_of(Mixer::delta_net), cell.batch, sequence_state_},
                                       "the recurrent state");
   positions = arena_.allocate<int32_t>({cell.batch}, "positions");
@@ -164,14 +167,15 @@ void State::rewind_to_start() {
 }
 
 void require_room_for(const Device& device, const Model& model, const Cell& cell) {
-  int64_t cache = 0;
+  int64_t cache = std::ranges::count(model.layers, Mixer::delta_net, &Layer::mixer) * cell.batch *
+                  state_of_a_sequence(model.delta_net) * int64_t{sizeof(float)};
   for (const auto& [mixer, shape] : {std::pair(Mixer::attention, &model.attention),
                                      {Mixer::local_attention, &model.local_attention}}) {
     const auto layers = static_cast<int>(std::ranges::count(model.layers, mixer, &Layer::mixer));
     cache += PagedCache::bytes(*shape, layers, cell.batch, cell.context);
   }
   require_room(device, weight_bytes(model) + cache,
-               fmt::format("the weights of {} and {:.2f} GB of KV cache", model.name,
+               fmt::format("the weights of {} and {:.2f} GB of KV cache and state", model.name,
                            static_cast<double>(cache) / 1e9));
 }
 

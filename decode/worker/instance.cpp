@@ -13,6 +13,20 @@ namespace {
 constexpr int kVerifiedSteps = 4;
 constexpr int kMostTimedSteps = 16;
 
+// LongRoPE's factors go by the length of the cache. The cell's own cache decides them, so that a
+// sequence's bits do not depend on the prompts beside it.
+int cache_length_for(int positions, const Model& model, const State& of_cell) {
+  const AttentionShape& shape =
+      model.attention.long_frequencies.empty() ? model.local_attention : model.attention;
+  if (shape.long_frequencies.empty()) return positions;
+  if (of_cell.limit > shape.short_context) return std::max(positions, shape.short_context + 1);
+  require(positions <= shape.short_context, "context",
+          fmt::format("must be at least {} to decode past that position, where this model's "
+                      "LongRoPE changes its factors",
+                      shape.short_context));
+  return positions;
+}
+
 // Enough for a run of some milliseconds. It goes by bytes, which every plan of a cell shares.
 int timed_steps(const Schedule& step, const Cell& cell, Backend backend) {
   const int64_t target = backend == Backend::cuda ? 12'000'000'000 : 24'000'000;
@@ -212,7 +226,8 @@ sdk::Decoded Instance::decode(const sdk::DecodeRequest& request) {
   const int widest = std::min(pass, start);
   std::optional<State> larger;
   if (start + steps > workload_->state().limit || widest > std::ssize(workload_->state().prompt)) {
-    larger.emplace(device, workload_->model(), cell, start + steps, widest);
+    const int length = cache_length_for(start + steps, workload_->model(), workload_->state());
+    larger.emplace(device, workload_->model(), cell, length, widest);
   }
   State& state = larger ? *larger : workload_->state();
   Decoder decoder(runtime_, workload_->weights(), state, plan_);

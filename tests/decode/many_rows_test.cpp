@@ -44,7 +44,8 @@ const sdk::Json kSmallModels = sdk::Json::parse(R"({
 class SmallModel {
  public:
   // A key of kSmallModels, which is its model_type unless it has one; or a preset.
-  explicit SmallModel(const std::string& name) : path_(name) {
+  explicit SmallModel(const std::string& name, const sdk::Json& more = sdk::Json::object())
+      : path_(name) {
     if (!kSmallModels.contains(name)) return;
     sdk::Json config = {
         {"model_type", name},     {"hidden_size", kWidth},     {"intermediate_size", kFfn},
@@ -52,6 +53,7 @@ class SmallModel {
         {"head_dim", 64},         {"vocab_size", kVocabulary}, {"rms_norm_eps", 1e-6},
         {"dtype", "bfloat16"}};
     config.update(kSmallModels[name]);
+    config.update(more);
     path_ = folder_.path() / "config.json";
     std::ofstream(path_) << config;
   }
@@ -135,6 +137,31 @@ TEST(SmallModels, HaveEveryArchitecture) {
     found.insert(load_model(SmallModel(name).path()).architecture);
   }
   EXPECT_EQ(found.size(), kArchitectures.size());
+}
+
+TEST(LongRope, TheCellAloneChoosesTheFactors) {
+  const SmallModel model("phi3", {{"original_max_position_embeddings", 100},
+                                  {"max_position_embeddings", 400},
+                                  {"rope_scaling",
+                                   {{"type", "longrope"},
+                                    {"short_factor", std::vector(32, 1.0)},
+                                    {"long_factor", std::vector(32, 4.0)}}}});
+  const auto worker = make_worker("cpu");
+  const std::vector<int32_t> prompt(70, 5), longer(200, 7);
+  const auto first_bits = [&](int context, const sdk::DecodeRequest& request) {
+    const sdk::Cell cell{
+        .model = model.path(), .batch = std::ssize(request.prompts), .context = context};
+    const sdk::Handle handle = worker->prepare(cell, {}).handle;
+    std::string bits = worker->decode(handle, request).bits[0];
+    worker->release(handle);
+    return bits;
+  };
+  const std::string alone = first_bits(100, {.steps = 2, .prompts = {prompt}, .prompt_pass = 1});
+  EXPECT_EQ(first_bits(100, {.steps = 2, .prompts = {prompt}, .prompt_pass = 70}), alone);
+  EXPECT_EQ(first_bits(100, {.steps = 2, .prompts = {prompt, longer}}), alone);
+  EXPECT_NE(first_bits(1, {.steps = 2, .prompts = {prompt}}), alone);
+  EXPECT_THAT([&] { first_bits(1, {.steps = 2, .prompts = {longer}}); },
+              testing::ThrowsMessage<std::invalid_argument>(testing::HasSubstr("at least 100")));
 }
 
 TEST(PassSize, ChangesTheBytesButNeitherTheBitsNorTheArithmetic) {

@@ -169,6 +169,23 @@ TEST_P(Cards, TheDefaultPlanKeepsToTheLimits) {
   }
 }
 
+TEST_P(Cards, APromptGetsGemms) {
+  using namespace decode;
+  machine = {{GetParam()}};
+  PretendDevice device(GetParam());
+  const Cell cell{.phase = Phase::prefill, .batch = 1, .context = kMaxPass};
+  for (const std::string& preset : preset_names()) {
+    for (const Site& site : sites_of(device, load_model(preset), cell)) {
+      const bool multiplies =
+          std::holds_alternative<Gemv>(site.call) || std::holds_alternative<ExpertGemv>(site.call);
+      if (!multiplies || site.name == "head") continue;
+      EXPECT_THAT(default_variant(site.call, device.capabilities()).name,
+                  testing::StartsWith("gemm"))
+          << site.name << " of " << preset;
+    }
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Pretend, Cards, testing::ValuesIn(kCards));
 
 TEST(OldCards, ArePassedOverUnlessNamed) {

@@ -37,7 +37,13 @@ namespace abba {
 static_assert(Encoding::pq2_0 == Encoding{3} && Encoding::q8_0 == Encoding{9} &&
               Encoding::tq2_0 == Encoding{14});
 static_assert(Order::panels == Order{3} && Epilogue::gelu_gate == Epilogue{3});
-static_assert(std::variant_size_v<Call> == 9);
+// A new operation goes at the end.
+template <size_t... kIndex>
+std::variant<std::variant_alternative_t<kIndex, Call>...> first_of_call(
+    std::index_sequence<kIndex...>);
+static_assert(std::is_same_v<decltype(first_of_call(std::make_index_sequence<9>())),
+                             std::variant<Gemv, Norm, GatedNorm, Embed, Translate, PoolWrite,
+                                          Attention, DeltaNet, Sample>>);
 
 static_assert(is_dense(Encoding::bf16) && is_affine(Encoding::affine4_f16) &&
               scalar_of(Encoding::pq2_0) == Scalar::f16);

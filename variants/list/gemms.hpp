@@ -19,6 +19,15 @@ constexpr gemm::Tiling short_tiles(int weight_rows) {
   return {.weight_rows = weight_rows, .tile_rows = gemm::kShortTileRows};
 }
 
+// The GEMV's tiles a block. Two of a long row would not fit every card's shared memory.
+inline int tiles_for_few_rows(const Gemv& gemv) {
+  return gemv.gated() || gemv.weights.cols <= 12288 ? 2 : 1;
+}
+
+inline bool few_rows_fit(const Gemv& gemv, const Capabilities& device) {
+  return direct_fits(gemv, device, tiles_for_few_rows(gemv));
+}
+
 template <Order kOrder>
 void gemm_or_gemv(const Gemv& gemv, Queue queue, Gemm multiply, gemm::Tiling tiling,
                   int from = kGemmRows) {
@@ -26,7 +35,7 @@ void gemm_or_gemv(const Gemv& gemv, Queue queue, Gemm multiply, gemm::Tiling til
     check(gemv, kOrder);
     multiply(gemm::job_of(gemv, tiling.tile_rows), queue, tiling);
   } else if constexpr (kOrder == Order::tiles) {
-    tiled_direct(gemv, queue, 2);
+    tiled_direct(gemv, queue, tiles_for_few_rows(gemv));
   } else {
     dense_tensor(gemv, queue, 8);
   }

@@ -135,6 +135,7 @@ set(tiled KINDS ternary affine block ORDER tiles)
 # A tune leaves a kernel out at rows where it is many times slower than the default.
 set(scalar_rows ROWS 1 16)
 set(gemv_rows ROWS 1 64)
+set(decode_rows ROWS 1 256)
 
 # All of x in shared memory, or a window of it; pipelined, the next one is copied meanwhile.
 abba_kernel(cuda Gemv ternary_staged SOURCES gemv/ternary_staged.cu KINDS ternary PARAMETER window
@@ -197,7 +198,7 @@ set(mma CODE pack_for_gemm mma_gemm)
 set(wgmma_sources SOURCES gemm/pack.cu gemm/wgmma.cu)
 set(mma_sources SOURCES gemm/pack.cu gemm/mma.cu)
 set(tiles_wgmma ${wgmma} tiled_direct ${wgmma_sources} gemv/tiled.cu ${tiled}
-    WHERE "device.wgmma && direct_fits(call, device, 2)")
+    WHERE "device.wgmma && few_rows_fit(call, device)")
 abba_kernel(cuda Gemv tiles_wgmma ${tiles_wgmma} PARAMETER weight_rows ${gemm_rows})
 abba_variant(gemm-64 tensor 64)
 abba_variant(gemm-128 tensor 128)
@@ -206,12 +207,12 @@ abba_kernel(cuda Gemv tiles_wgmma_from ${tiles_wgmma} PARAMETER rows ROWS 9 16)
 abba_variant(gemm-64-from-9 tensor 9)
 abba_kernel(cuda Gemv tiles_mma ${mma} tiled_direct ${mma_sources} gemv/tiled.cu ${tiled}
             PARAMETER weight_rows ${gemm_rows}
-            WHERE "direct_fits(call, device, 2) && gemm_fits(call, device, {value})")
+            WHERE "few_rows_fit(call, device) && gemm_fits(call, device, {value})")
 abba_variant(gemm-mma-64 tensor 64)
 abba_variant(gemm-mma-128 tensor 128)
 abba_kernel(cuda Gemv tiles_mma_short ${mma} tiled_direct ${mma_sources} gemv/tiled.cu ${tiled}
             PARAMETER weight_rows ROWS 9 64
-            WHERE "direct_fits(call, device, 2) && gemm_fits(call, device, short_tiles(value))")
+            WHERE "few_rows_fit(call, device) && gemm_fits(call, device, short_tiles(value))")
 abba_variant(gemm-mma-64x16 tensor 64)
 abba_variant(gemm-mma-128x16 tensor 128)
 set(sixteen_bit KINDS dense FORMATS "format.block_bytes == 2")
@@ -237,7 +238,8 @@ abba_default(cuda Gemv gemm-128x64 WHERE "fills_a_card(call, 128, 64)")
 abba_default(cuda Gemv gemm-64 gemm-64x64 WHERE "call.rows > 16")
 abba_default(cuda Gemv gemm-mma-128x128 WHERE "call.rows > 64 && fills_a_card(call, 128, 128)")
 abba_default(cuda Gemv gemm-mma-128 WHERE "fills_a_card(call, 128, 64)")
-abba_default(cuda Gemv gemm-mma-64 gemm-mma-64x64 WHERE "call.rows > 16")
+abba_default(cuda Gemv gemm-mma-64 gemm-mma-64x64 gemm-mma-128x16 gemm-mma-64x16
+             WHERE "call.rows > 16")
 abba_default(cuda Gemv tensor-chained tensor-bulk-1 tensor-bulk-2 tensor-1 WHERE "call.rows <= 1")
 abba_default(cuda Gemv tensor-resident-2
              WHERE "call.rows > 1 && call.rows <= 8 && call.weights.cols >= 4096")
@@ -303,9 +305,9 @@ abba_kernel(cuda Attention attention_scalar SOURCES attention/scalar.cu attentio
             PARAMETER splits ${scalar_rows})
 abba_variant(scalar-16 scalar-16 16)
 abba_variant(scalar-64 scalar-64 64)
-abba_kernel(cuda Attention attention_tensor ${tensor_attention})
+abba_kernel(cuda Attention attention_tensor ${tensor_attention} ${decode_rows})
 abba_variant(tensor-64 tensor-64 64)
-abba_kernel(cuda Attention attention_tensor_ahead ${tensor_attention})
+abba_kernel(cuda Attention attention_tensor_ahead ${tensor_attention} ${decode_rows})
 abba_variant(tensor-64-ahead tensor-64 64)
 abba_kernel(cuda Attention attention_tensor_prompt ${tensor_attention} SOURCES attention/prompt.cu
             ROWS 16 kMaxRows)
@@ -315,7 +317,8 @@ abba_default(cuda Attention tensor-64-ahead scalar-64)
 
 # With 56 registers a block can share its SM with a chain's. For a prompt, a block takes so many
 # columns of a head's state.
-abba_kernel(cuda DeltaNet delta_net_sliced SOURCES delta_net/delta_net.cu PARAMETER registers)
+abba_kernel(cuda DeltaNet delta_net_sliced SOURCES delta_net/delta_net.cu PARAMETER registers
+            ${decode_rows})
 abba_variant(registers-56 sliced 56)
 abba_variant(registers-128 sliced 128)
 abba_kernel(cuda DeltaNet delta_net_columns PARAMETER columns ROWS 8 kMaxRows
@@ -346,8 +349,8 @@ abba_default(cuda Route split-256)
 # sort the rows by expert.
 abba_kernel(cuda ExpertGemv expert_strips SOURCES experts/strips.cu KINDS dense affine ternary block
             PARAMETER warps ${scalar_rows})
-abba_variant(strips-8 scalar 8)
-abba_variant(strips-16 scalar 16)
+abba_variant(strips-8 scalar 8 SKIPPED_BY_DEFAULT)
+abba_variant(strips-16 scalar 16 SKIPPED_BY_DEFAULT)
 abba_kernel(cuda ExpertGemv expert_tiles_direct SOURCES experts/tiled.cu ${tiled} PARAMETER warps
             WHERE "expert_tiles_fit(call, device, false)" ${gemv_rows})
 abba_variant(tensor-8 tensor 8)
@@ -388,5 +391,6 @@ abba_default(cuda ExpertGemv gemm-192x64 gemm-mma-128x64 WHERE "call.rows > 16")
 abba_default(cuda ExpertGemv tensor-warps-16)
 abba_default(cuda ExpertGemv gemm-mma-128x16
              WHERE "call.rows > 16 && call.choices() <= 16 * call.experts")
-abba_default(cuda ExpertGemv gemm-192 gemm-mma-128 gemm-mma-64 WHERE "call.rows > 16")
+abba_default(cuda ExpertGemv gemm-192 gemm-mma-128 gemm-mma-64 gemm-mma-128x16
+             WHERE "call.rows > 16")
 abba_default(cuda ExpertGemv tensor-bulk-16 tensor-8 strips-16)
