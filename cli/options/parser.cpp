@@ -144,7 +144,9 @@ int parse_and_run(const std::vector<Command>& commands, int argc, char** argv) {
   for (const Command& command : commands) {
     if (const CLI::App& parser = *app.get_subcommand(command.name); parser.parsed()) {
       const int status = run_command(parser, command, program);
-      if (std::fflush(stdout) != 0) throw std::runtime_error("cannot write to standard output");
+      if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
+        throw std::runtime_error("cannot write to standard output");
+      }
       return status;
     }
   }

@@ -140,7 +140,7 @@ void print_contradictions(const results::StepProfile& step) {
 void print_details(const ProfileReport& profile, const results::RunReport& run) {
   if (!profile.command.empty()) return print_program(profile, run.worker_seconds);
   print_sites(profile);
-  print_missing_counters(profile.kernels);
+  print_missing_counters(profile.kernels, run);
   print_totals(profile);
   print_variants(profile);
 }

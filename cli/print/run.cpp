@@ -130,7 +130,8 @@ void print_details(const results::ImportReport& import, const RunReport& run) {
 
 }  // namespace
 
-void print_missing_counters(const std::string& why) {
+void print_missing_counters(const std::string& why, const RunReport& run) {
+  if (value_in(run.subject.environment.value_or(sdk::Environment()), "backend") == "cpu") return;
   print_line("Achieved occupancy is missing: " + why);
   print_line();
 }

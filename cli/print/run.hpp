@@ -29,12 +29,12 @@ void print_details(const results::NightReport& night, const results::RunReport& 
 
 void print_contradictions(const results::StepProfile& step);
 
-// Takes the first kernel's reason for having no counters, if any has one.
-void print_missing_counters(const std::string& why);
+// Takes the first kernel's reason for having no counters, if any has one. A CPU needs none.
+void print_missing_counters(const std::string& why, const results::RunReport& run);
 template <class Kernel>
-void print_missing_counters(const std::vector<Kernel>& kernels) {
+void print_missing_counters(const std::vector<Kernel>& kernels, const results::RunReport& run) {
   for (const sdk::KernelProfile& kernel : kernels) {
-    if (!kernel.missing.empty()) return print_missing_counters(kernel.missing);
+    if (!kernel.missing.empty()) return print_missing_counters(kernel.missing, run);
   }
 }
 

@@ -38,11 +38,13 @@ void print_line(std::string_view line) { print_lines(wrapped(line, width_of(STDO
 
 void print_json(const sdk::Json& json) { print_lines({results::to_text(json, 2)}); }
 
-void progress(std::string_view line) { write_above_progress(printable(line)); }
+void progress(std::string_view line) {
+  std::fflush(stdout);  // In a log of both streams, it would otherwise land within a line.
+  write_above_progress(printable(line));
+}
 
 void complain(std::string_view why) {
   hide_progress();
-  std::fflush(stdout);
   progress(fmt::format("abba: {}", why));
 }
 

@@ -77,7 +77,7 @@ void print_class_winners(const results::TuneReport& tune) {
 
 void print_details(const results::TuneReport& tune, const results::RunReport& run) {
   print_trials(tune.trials);
-  print_missing_counters(tune.kernels);
+  print_missing_counters(tune.kernels, run);
   print_class_winners(tune);
   // The cost of several figures together has no unit to state a tail in.
   if (!tune.totals || tune.tuned_figures.size() > 1) return;

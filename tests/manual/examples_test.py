@@ -1,8 +1,8 @@
 #!/usr/bin/python3
 """Runs the worked example of each page. Usage: examples_test.py BUILD_FOLDER [PAGE...]
 
-That is the `$ ` lines above a page's first subheading, in one shell and an empty folder that has
-`examples/`. Timings differ from one machine to the next, so no figure or verdict is compared.
+That is a page's `$ ` lines, in one shell and an empty folder that has `examples/` and `sdk/`.
+Timings differ from one machine to the next, so no figure or verdict is compared.
 """
 
 import os
@@ -13,17 +13,15 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+# Their examples need an installed package or Triton, and run in the tests of those.
+TESTED_ELSEWHERE = {"docs/your-kernel.md", "docs/triton.md"}
 PAGES = [
-    "docs/any-repository.md",
-    "docs/bisect.md",
-    "docs/comparing.md",
-    "docs/nightly.md",
-    "docs/results.md",
-    "docs/tuning-commands.md",
-    "docs/tuning.md",
-    "docs/your-commands.md",
+    name
+    for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    if (name := str(path.relative_to(ROOT))) not in TESTED_ELSEWHERE
+    and "\n    $ " in path.read_text()
 ]
-NEEDS_A_GPU = re.compile(r"bonsai-27b|\.cu\b")
+NEEDS_A_GPU = re.compile(r"bonsai-27b|llama-8b|\.cu\b")
 # These may find a regression, or fail to rule one out.
 GATE = re.compile(r"\babba (compare|bisect|nightly)\b")
 END = "the command ended with"
@@ -31,8 +29,8 @@ END = "the command ended with"
 
 def example_of(page: str) -> list[tuple[str, str]]:
     """Each command, with the output that the page shows for it."""
-    opening = (ROOT / page).read_text().split("\n## ")[0]
-    found = re.findall(r"^    \$ ((?:.*\\\n)*.*)\n((?:(?:    (?!\$ ).*)?\n)*)", opening, re.M)
+    text = (ROOT / page).read_text()
+    found = re.findall(r"^    \$ ((?:.*\\\n)*.*)\n((?:(?:    (?!\$ ).*)?\n)*)", text, re.M)
     return [(command, shown) for command, shown in found if not NEEDS_A_GPU.search(command)]
 
 
@@ -41,8 +39,11 @@ def faults_of(page: str, build: Path) -> list[str]:
     if not example:
         return ["it has no worked example"]
     script = "".join(f"{command}\nprintf '\\n{END} %s\\n' $?\n" for command, _ in example)
+    # The build under test may have uncommitted changes.
+    script = script.replace("abba dispatch --", "abba dispatch --allow-dirty --")
     with tempfile.TemporaryDirectory(prefix="abba-manual-") as folder:
-        Path(folder, "examples").symlink_to(ROOT / "examples")
+        for name in ("examples", "sdk"):
+            Path(folder, name).symlink_to(ROOT / name)
         path = f"{build / 'bin'}:{os.environ['PATH']}"
         printed = subprocess.run(
             ["bash", "-c", script],
