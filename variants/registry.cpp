@@ -5,6 +5,7 @@
 
 #include "kernels/common/require.hpp"
 #include "variants/catalogue.hpp"
+#include "variants/list/default_conditions.hpp"
 
 namespace abba {
 namespace {
@@ -14,13 +15,6 @@ struct Preference {
   std::string_view name;
   bool (*suits)(const Call&);
 };
-
-// Whether a GEMM with blocks of this size would give work to about as many SMs as a large card has.
-bool fills_a_card(const Gemv& gemv, int weight_rows, int x_rows) {
-  constexpr int kBlocks = 100;
-  const int64_t slots = int64_t{gemv.weights.rows} * (gemv.gated() ? 2 : 1);
-  return gemv.rows > 16 && slots / weight_rows * ceil_div(gemv.rows, x_rows) >= kBlocks;
-}
 
 // The build writes these from list/variants.cmake.
 constexpr Preference kDefaults[] = {

@@ -7,6 +7,7 @@
 #include "decode/step/sites.hpp"
 #include "variants/catalogue.hpp"
 #include "variants/dispatch.hpp"
+#include "variants/list/default_conditions.hpp"
 
 namespace abba {
 namespace {
