@@ -29,6 +29,7 @@ using uint64_t = unsigned long long;
 using uintptr_t = uint64_t;
 #define INFINITY __int_as_float(0x7F800000)
 #define NAN __int_as_float(0x7FC00000)
+inline double ldexp(int value, int exponent) { return ldexp(static_cast<double>(value), exponent); }
 namespace std {
 using ::int8_t, ::int16_t, ::int32_t, ::int64_t, ::uint8_t, ::uint16_t, ::uint32_t, ::uint64_t;
 enum class byte : unsigned char {};
