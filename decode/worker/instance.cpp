@@ -28,8 +28,10 @@ int cache_length_for(int positions, const Model& model, const State& of_cell) {
 }
 
 // Enough for a run of some milliseconds. It goes by bytes, which every plan of a cell shares.
-int timed_steps(const Schedule& step, const Cell& cell, Backend backend) {
-  const int64_t target = backend == Backend::cuda ? 12'000'000'000 : 24'000'000;
+// The small matrices of a model with experts move them at about half the rate.
+int timed_steps(const Schedule& step, const Model& model, const Cell& cell, Backend backend) {
+  const int64_t on_gpu = model.experts.count > 0 ? 6'000'000'000 : 12'000'000'000;
+  const int64_t target = backend == Backend::cuda ? on_gpu : 24'000'000;
   const int64_t bytes = bytes_moved(step, std::vector<int>(cell.batch, cell.context));
   return static_cast<int>(std::min<int64_t>(ceil_div(target, bytes), kMostTimedSteps));
 }
@@ -92,7 +94,8 @@ Instance::Instance(Runtime& runtime, std::shared_ptr<Workload> workload, const P
       decoder_(runtime, workload_->weights(), workload_->state(), plan_) {
   const Cell& cell = workload_->cell();
   if (cell.phase == Phase::decode) {
-    timed_steps_ = timed_steps(main_schedule(), cell, workload_->device().capabilities().backend);
+    timed_steps_ = timed_steps(main_schedule(), workload_->model(), cell,
+                               workload_->device().capabilities().backend);
     return;
   }
   prompts_.resize(cell.batch);

@@ -167,7 +167,11 @@ TEST(Cases, ReachEveryVariantOfTheRegistry) {
   for (const Suite& suite : suites()) {
     for (const Case& next : suite.cases != nullptr ? suite.cases() : Cases{}) {
       for (const Capabilities device : {Capabilities{}, Capabilities{.avx512 = true},
-                                        Capabilities{Backend::cuda, 90, 132, 227 << 10}}) {
+                                        Capabilities{.backend = Backend::cuda,
+                                        .architecture = 90,
+                                        .multiprocessors = 132,
+                                        .shared_bytes = 227 << 10,
+                                        .wgmma = true}}) {
         const std::vector<const Variant*> variants = variants_for(next.shape, device);
 #ifndef ABBA_HAS_CUDA
         if (device.backend == Backend::cuda) continue;
