@@ -43,7 +43,16 @@ WeightStore::Lease WeightStore::lease(const std::set<Key>& wanted) {
     const auto& layouts = banks_.at(key.first).layouts;
     if (layouts.contains(key.second)) lease[key] = layouts.at(key.second);
   }
-  for (const Key& key : wanted) {
+  // A bank is staged a matrix at a time. So the largest go first, while there is most room.
+  std::vector<Key> keys(wanted.begin(), wanted.end());
+  std::ranges::stable_sort(keys, std::greater(), [&](const Key& key) {
+    int64_t largest = 0;
+    for (const Stack& stack : banks_.at(key.first).stacks) {
+      largest = std::max(largest, storage_bytes(stack.shape));
+    }
+    return largest;
+  });
+  for (const Key& key : keys) {
     if (lease.contains(key)) continue;
     evict_spare_layouts();
     lease[key] = build(key.first, key.second);

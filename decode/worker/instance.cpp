@@ -103,9 +103,10 @@ Instance::Instance(Runtime& runtime, std::shared_ptr<Workload> workload, const P
     for (int position = 0; position < cell.context; ++position) {
       prompts_[sequence].push_back(seeded_token(workload_->model(), sequence, position));
     }
-    for (const Pass& pass : Decoder::prompt_passes(sequence, cell.context, pass_size_)) {
-      decoder_.schedule(pass);
-    }
+    // The last pass first: it alone has the head, whose loading takes the most room.
+    std::vector<Pass> passes = Decoder::prompt_passes(sequence, cell.context, pass_size_);
+    std::ranges::reverse(passes);
+    for (const Pass& pass : passes) decoder_.schedule(pass);
   }
 }
 

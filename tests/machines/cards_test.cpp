@@ -32,6 +32,8 @@ struct Machine {
   std::vector<Card> cards;                  // The first is the current one.
   std::map<const void*, int> shared_asked;  // by kernel
   int64_t launches = 0;
+  std::map<std::byte*, int64_t> sizes;
+  int64_t held = 0, most_held = 0;  // bytes
 } machine;
 
 }  // namespace
@@ -123,7 +125,10 @@ class PretendDevice final : public Device {
   int64_t cache_bytes() const override { return 0; }
   Buffer allocate(int64_t bytes) override {
     const int64_t address = std::exchange(next_, next_ + bytes / 256 * 256 + 256);
-    return {std::bit_cast<std::byte*>(address), [](std::byte*) {}};
+    auto* buffer = std::bit_cast<std::byte*>(address);
+    machine.held += machine.sizes[buffer] = bytes;
+    machine.most_held = std::max(machine.most_held, machine.held);
+    return {buffer, [](std::byte* freed) { machine.held -= machine.sizes[freed]; }};
   }
   void copy(void*, const void*, int64_t) override {}
   void clear(void*, int64_t, uint8_t) override {}
@@ -187,6 +192,25 @@ TEST_P(Cards, APromptGetsGemms) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Pretend, Cards, testing::ValuesIn(kCards));
+
+TEST(Loading, NeedsLittleMoreRoomThanDecoding) {
+  using namespace decode;
+  for (const char* preset : {"llama-8b-q4_k_m", "qwen3-30b-a3b-q4_k_m", "bonsai-27b"}) {
+    machine = {{kCards[5]}};
+    PretendDevice device(machine.cards[0]);
+    const Model model = load_model(preset);
+    WeightStore weights(device, model);
+    const Cell cell{.batch = 1, .context = 512};
+    const State state(device, model, cell, cell.context + 1, 1);
+    Plan plan;
+    for (const StepSite& site : step_sites_of(model, device.capabilities())) {
+      plan[site.name] = site.default_variant;
+    }
+    const Schedule schedule = schedule_of(main_pass(cell, 1), plan, weights, state);
+    EXPECT_GE(machine.held, weight_bytes(model)) << preset;
+    EXPECT_LT(machine.most_held - machine.held, machine.held / 200) << preset;
+  }
+}
 
 TEST(OldCards, ArePassedOverUnlessNamed) {
   constexpr Card kOld{"T4", 75, 40, 64};
