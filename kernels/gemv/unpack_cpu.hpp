@@ -239,7 +239,7 @@ class Unpacker {
   const {
     Run run;
     for (int i = 0; i < kRunVectors; ++i) {
-      const auto* at = reinterpret_cast<const int8_t*>(bytes) + kJ + i * kLanes;
+      const auto* at = reinterpret_cast<const int8_t*>(bytes) + kJ + int64_t{i} * kLanes;
       const auto wide =
           hn::PromoteTo(hn::RebindToSigned<Halves>(), hn::LoadU(hn::Rebind<int8_t, Floats>(), at));
       const auto shifted = hn::BitCast(Halves(), hn::ShiftLeft<7>(wide));

@@ -224,8 +224,8 @@ class Task {
   void store_outputs(int row, int first, float* totals, int slots) const {
     const int step = slots_per_output(gemv_);
     for (int i = 0; gemv_.epilogue != Epilogue::none && i < slots / step; ++i) {
-      totals[i] =
-          apply_epilogue(gemv_, row, first + i, totals[i * step], totals[i * step + step - 1]);
+      totals[i] = apply_epilogue(gemv_, row, first + i, totals[int64_t{i} * step],
+                                 totals[(i + 1) * step - 1]);
     }
     store_row(totals, slots / step, offset(row_of(gemv_.y, row), first));
   }
