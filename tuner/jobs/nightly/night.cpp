@@ -139,9 +139,10 @@ NightOutcome run_night(Host& host, results::Database& database, NightRequest req
   });
   results::RunLog& log = opened.value();
   results::NightLog night(database, log.id());
-  host.say(fmt::format("run {}: {} the night '{}', with {} cells to do", log.id(),
-                       resumed ? "resuming" : "starting", file.name,
-                       night.unfinished_cells().size()));
+  const size_t cells_to_do = night.unfinished_cells().size();
+  host.say(fmt::format("run {}: {} the night '{}', with {} cell{} to do", log.id(),
+                       resumed ? "resuming" : "starting", file.name, cells_to_do,
+                       cells_to_do == 1 ? "" : "s"));
   // Under Slurm, each task bisects for itself.
   const bool bisects_here = file.bisect && request.executor == Executor::kLocal;
   try {
