@@ -5,7 +5,7 @@
 
 #include "kernels/common/require.hpp"
 #include "variants/catalogue.hpp"
-#include "variants/list/default_conditions.hpp"
+#include "variants/default_conditions.hpp"
 
 namespace abba {
 namespace {

@@ -6,8 +6,8 @@
 
 #include "decode/step/sites.hpp"
 #include "variants/catalogue.hpp"
+#include "variants/default_conditions.hpp"
 #include "variants/dispatch.hpp"
-#include "variants/list/default_conditions.hpp"
 
 namespace abba {
 namespace {
