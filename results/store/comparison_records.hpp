@@ -1,6 +1,6 @@
 #pragma once
 
-// What `abba compare` records beside its samples. docs/schema.md explains each field.
+// What `abba compare` records beside its samples. schema.cpp explains each field.
 
 #include "results/store/run_log.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// What the lab records, apart from the protocol's own types. docs/schema.md explains each field.
+// What the lab records, apart from the protocol's own types. schema.cpp explains each field.
 
 #include <optional>
 #include <set>

@@ -1,6 +1,6 @@
 #pragma once
 
-// A command, and the parameters to tune it over (docs/your-commands.md).
+// A command, and the parameters to tune it over (docs/tuning-commands.md).
 
 #include "tuner/space/constraint.hpp"
 #include "tuner/space/output_source.hpp"

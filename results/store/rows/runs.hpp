@@ -1,6 +1,6 @@
 #pragma once
 
-// What every run has, and the runs of `abba verify` and `abba bench`. docs/schema.md explains the
+// What every run has, and the runs of `abba verify` and `abba bench`. schema.cpp explains the
 // fields here and in the other files of this folder.
 
 #include "results/store/figure.hpp"
