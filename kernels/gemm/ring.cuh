@@ -147,6 +147,10 @@ class Producer {
 #pragma unroll 1
       for (int stage = 0; stage < S::count(job_); ++stage) {
         await_phase(ring_.empty(), ring_.phase - 1);
+        // With one pair of blocks a stage, a warp may free it before it has used the sums of x.
+        if constexpr (kBulk && !S::kIsDense) {
+          if (S::kBlocks == 2) show_barriers_to_copies();
+        }
         fill(sources, images, stage);
         if (kCopiesOctets) arrive_after_copies(ring_.full());
         ring_.advance();
