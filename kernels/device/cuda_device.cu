@@ -1,3 +1,6 @@
+#include <map>
+#include <mutex>
+
 #include "kernels/common/memory.cuh"
 #include "kernels/device/backends.hpp"
 #include "kernels/layout/relayout.hpp"
@@ -41,10 +44,23 @@ bool is_supported(int index) {
   return major >= kOldestMajor;
 }
 
+// Kernels that need every SM would block each other from two streams. So of the devices that are
+// open on a card, one has it for those, as long as it keeps this. The others get null.
+std::shared_ptr<void> claim_card(int index) {
+  static std::mutex mutex;
+  static std::map<int, std::weak_ptr<void>> claims;
+  const std::lock_guard lock(mutex);
+  if (!claims[index].expired()) return nullptr;
+  const auto claim = std::make_shared<int>(index);
+  claims[index] = claim;
+  return claim;
+}
+
 class CudaDevice final : public Device {
  public:
-  CudaDevice(const cudaDeviceProp& properties, const Capabilities& capabilities)
-      : properties_(properties), capabilities_(capabilities) {}
+  CudaDevice(const cudaDeviceProp& properties, const Capabilities& capabilities,
+             std::shared_ptr<void> claim)
+      : claim_(std::move(claim)), properties_(properties), capabilities_(capabilities) {}
 
   std::string name() const override { return properties_.name; }
   Capabilities capabilities() const override { return capabilities_; }
@@ -94,6 +110,7 @@ class CudaDevice final : public Device {
   }
 
  private:
+  std::shared_ptr<void> claim_;
   cudaDeviceProp properties_;
   Capabilities capabilities_;
   Stream stream_ = make_stream();
@@ -144,14 +161,17 @@ std::unique_ptr<Device> open_device(int index) {
   const float memory_rate =
       2.0F * attribute(cudaDevAttrMemoryClockRate) * properties.memoryBusWidth / 8;
   const float cycles = 1.0F * attribute(cudaDevAttrClockRate) * properties.multiProcessorCount;
+  const std::shared_ptr<void> claim = claim_card(index);
   return std::make_unique<CudaDevice>(
-      properties, Capabilities{.backend = Backend::cuda,
-                               .architecture = compiled.ptxVersion,
-                               .multiprocessors = properties.multiProcessorCount,
-                               .shared_bytes = static_cast<int>(properties.sharedMemPerBlockOptin),
-                               .shared_with_others = attribute(cudaDevAttrMpsEnabled) != 0,
-                               .bytes_per_cycle = memory_rate / cycles,
-                               .wgmma = properties.major == 9 && compiled.ptxVersion == 90});
+      properties,
+      Capabilities{.backend = Backend::cuda,
+                   .architecture = compiled.ptxVersion,
+                   .multiprocessors = properties.multiProcessorCount,
+                   .shared_bytes = static_cast<int>(properties.sharedMemPerBlockOptin),
+                   .shared_with_others = !claim || attribute(cudaDevAttrMpsEnabled) != 0,
+                   .bytes_per_cycle = memory_rate / cycles,
+                   .wgmma = properties.major == 9 && compiled.ptxVersion == 90},
+      claim);
 }
 
 }  // namespace abba::cuda

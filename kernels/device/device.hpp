@@ -22,7 +22,7 @@ struct Capabilities {
   int multiprocessors = 0;
   int shared_bytes = 0;  // the most that one block may ask for
   bool avx512 = false;
-  bool shared_with_others = false;  // as under MPS, where other processes' blocks may hold SMs
+  bool shared_with_others = false;  // under MPS, or if another open Device has the card
   float bytes_per_cycle = 0;        // the memory's peak rate, for one SM at its peak clock
   bool wgmma = false;               // only Hopper has it, and no later card
 };
