@@ -16,7 +16,8 @@ foreach(header IN ITEMS
     attention/attention chain/chain common/paging common/portable common/random common/scalar
     common/views delta_net/delta_net device/device embed/embed fill/fill gemv/gemv layout/encoding
     layout/fixtures layout/matrix layout/relayout layout/tiles norm/norm pool_write/pool_write
-    sample/sample translate/translate experts/experts experts/grouped gemm/gemm)
+    sample/sample translate/translate experts/experts experts/grouped gemm/gemm
+    chain/attention/attention)
   cmake_path(GET header PARENT_PATH folder)
   install(FILES kernels/${header}.hpp DESTINATION "${headers}/kernels/${folder}")
 endforeach()

@@ -4,7 +4,7 @@ include(abba-table)
 abba_select_variants("${PROJECT_SOURCE_DIR}/variants" "${PROJECT_BINARY_DIR}/production")
 if(ABBA_DECODE)
   # The step asks them which launches can be chained.
-  list(REMOVE_ITEM abba_unused_sources chain/chain.cu chain/polled/kernel.cu)
+  list(FILTER abba_unused_sources EXCLUDE REGEX "^chain/")
 endif()
 
 add_subdirectory(kernels)

@@ -9,6 +9,7 @@
 #include "kernels/experts/experts.hpp"
 #include "kernels/sample/sample.hpp"
 
+#include "kernels/chain/attention/attention.hpp"
 #include "kernels/chain/chain.hpp"
 
 namespace abba::decode {
@@ -97,7 +98,10 @@ void State::allocate_activations(int rows, int pass) {
   a.queries = arena_.allocate<uint16_t>({rows, heads}, "activations");
   a.sample_scratch = arena_.allocate<uint64_t>({scratch_elements(Sample{.rows = rows})}, "scratch");
   a.chain_arrivals = arena_.allocate<uint64_t>({1}, "scratch");
-  a.chain_workspace = arena_.allocate<std::byte>({kChainWorkspaceBytes}, "scratch");
+  const bool used = device_.capabilities().backend == Backend::cuda;
+  a.chain_workspace = arena_.allocate<std::byte>({used ? kChainWorkspaceBytes : 0}, "scratch");
+  a.attention_workspace =
+      arena_.allocate<std::byte>({used ? kAttentionWorkspaceBytes : 0}, "scratch");
 
   int64_t written = 0;
   int64_t scratch = 0;
@@ -108,7 +112,6 @@ void State::allocate_activations(int rows, int pass) {
                                                            .heads = shape->heads}));
   }
   a.pool_write_scratch = arena_.allocate<uint16_t>({rows, written}, "activations");
-  const bool used = device_.capabilities().backend == Backend::cuda;
   a.scratch = arena_.allocate<float>(
       {used ? std::max(scratch, scratch_for_many_rows(model_, rows, pass)) : 0}, "scratch");
 }

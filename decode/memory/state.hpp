@@ -38,6 +38,8 @@ struct Activations {
     std::span<float> gate, mixed;     // as above, for each choice
     std::span<float> shared, routed;  // the results of both kinds of expert, before they are added
   } experts;
+
+  std::span<std::byte> attention_workspace;
 };
 
 class State {

@@ -40,8 +40,9 @@ struct Fusion {
   bool (*offered)(const Model&) = nullptr;
 };
 
-extern const Fusion kStackedProjections, kGateUp, kDeltaNorm, kChain;
-inline constexpr std::array kFusions = {&kStackedProjections, &kGateUp, &kDeltaNorm, &kChain};
+extern const Fusion kStackedProjections, kGateUp, kDeltaNorm, kChain, kChainedAttention;
+inline constexpr std::array kFusions = {&kStackedProjections, &kGateUp, &kDeltaNorm, &kChain,
+                                        &kChainedAttention};
 
 inline constexpr const char* kSplit = "split";
 inline constexpr const char* kFused = "fused";
@@ -56,6 +57,12 @@ template <class Arguments>
 const Arguments* call_at(std::span<const Operation> operations, size_t index) {
   if (index >= operations.size() || !operations[index].members.empty()) return nullptr;
   return std::get_if<Arguments>(&operations[index].call);
+}
+
+// Whether it is also of a variant that may run in one kernel with its neighbours.
+template <class Arguments>
+bool is_chained(std::span<const Operation> operations, size_t index) {
+  return call_at<Arguments>(operations, index) != nullptr && operations[index].variant->chained;
 }
 
 }  // namespace abba::decode

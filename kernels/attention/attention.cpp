@@ -6,11 +6,10 @@
 
 namespace abba {
 
-// For each split of each head: its weighted values, then its largest score and its total weight.
 int64_t scratch_elements(const Attention& attention) {
   const int64_t rows = int64_t{attention.batch.sequences} * attention.batch.tokens;
   return checked_product({std::min<int64_t>(rows, kMaxScratchRows), attention.heads, kMaxSplits,
-                          attention.pool.head_dim + int64_t{2}},
+                          int64_t{run_elements(attention)}},
                          "scratch");
 }
 

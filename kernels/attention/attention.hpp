@@ -33,6 +33,9 @@ struct Attention {
   }
 };
 
+// Of the scratch, for one head's run: its values, and 32 bytes for the rest.
+ABBA_PORTABLE int run_elements(const Attention& attention) { return attention.pool.head_dim + 8; }
+
 void check(const Attention& attention);
 int64_t scratch_elements(const Attention& attention);
 

@@ -43,7 +43,7 @@ struct Runs {
 // A run's weighted values, then its largest score and its total weight.
 __device__ inline float* run_result(const Attention& attention, int head, int run) {
   const int64_t index = (int64_t{blockIdx.z} * attention.heads + head) * kMaxSplits + run;
-  return attention.scratch.data() + index * (attention.pool.head_dim + 2);
+  return attention.scratch.data() + index * run_elements(attention);
 }
 
 void check_runs(const Attention& attention, Splitting splitting);

@@ -1,270 +1,186 @@
-// Attention on tensor cores. A block takes up to 8 query heads of one KV head through one run of
-// keys, two pages at a time, so K and V are read once. Each warp owns 64 dims: the warps add their
-// shares of the scores through shared memory, and each then weights its own dims of V.
-//
-// An fp32 weight enters the mma as three bf16 terms that add up to it, so nothing is rounded.
+// Attention on tensor cores, a block a run (group.cuh). A second kernel merges the runs.
 
-#include "kernels/attention/scores.cuh"
+#include <cuda_pipeline.h>
+
+#include "kernels/attention/steps.cuh"
 
 namespace abba::cuda {
 namespace tensor_attention {
 
-// Two pages of a run, as this warp's dims of one KV head.
-struct Pages {
-  const uint16_t* slots[kPages] = {};
-  int first;
-  int oldest;
-  int end;
-  int stride;
+// A run whose next steps are on their way into shared memory. Loads into registers would wait in
+// the L1, which is too small for that beside a chain. A warp copies only what it reads itself.
+template <int kStages>
+class StagedSteps {
+ public:
+  static_assert(kStages <= Run::kStepsAhead);
 
-  __device__ bool visible(int key) const { return first + key >= oldest && first + key < end; }
-  __device__ uint4 load(int page, int key, int dim) const {
-    if (!visible(key)) return {};
-    return *reinterpret_cast<const uint4*>(slots[page] + key % kPageSlots * stride + dim);
-  }
-};
+  __device__ explicit StagedSteps(void* shared)
+      : mine_(static_cast<uint4*>(shared) +
+              threadIdx.x / kWarp * kStages * 2 * kKeys * kLineOctets) {}
 
-// sums[i] has dims 8(lane / 4) + 2i (upper) and the next (lower), of heads 2(lane mod 4) and the
-// next.
-__device__ inline void add_values(Sums (&sums)[4], const uint4* values, float* weights) {
+  __device__ void load_keys(const Run& run) {
+    __pipeline_wait_prior(0);  // for those of a wrong guess
 #pragma unroll
-  for (int term = 0; term < 3; ++term) {
-    const uint2 terms = {next_terms(weights[0], weights[1]), next_terms(weights[2], weights[3])};
-#pragma unroll
-    for (int i = 0; i < 4; ++i) {
-      const auto dim = [&](uint32_t half) {
-        return uint2{__byte_perm(word_at(values[0], i), word_at(values[1], i), half),
-                     __byte_perm(word_at(values[2], i), word_at(values[3], i), half)};
-      };
-      mma<Scalar::bf16>(sums[i], dim(0x5410), dim(0x7632), terms);
+    for (int step = 0; step < kStages; ++step) {
+      request(run, step, step, false);
+      request(run, step, step, true);
     }
   }
-}
 
-// What decides where a block's first keys are.
-struct Start {
-  int position;
-  int pages[kPages];
-
-  __device__ int first_key(const Attention& attention, Splitting splitting) const {
-    const Runs runs(attention, splitting, position);
-    return runs.base + blockIdx.x * runs.length;
+  __device__ void attend(Run& run, Steps& steps, const uint4 (&q)[2]) {
+    for (unsigned stage = 0;; stage = (stage + 1) % kStages) {
+      StepOctets octets;
+      take(octets, [&](int i) {
+        return place(stage, false, i / 2 * 8 + lane_id() / 4, dim_of(i % 2) / kOctet);
+      });
+      steps.share_scores(q, octets);
+      request(run, kStages, stage, false);
+      __syncthreads();
+      steps.weigh(run.visible_keys(), true);
+      take(octets, [&](int i) { return place(stage, true, key_of(i), lane_id() / 4); });
+      steps.add_values(octets);
+      if (!run.has_step(1)) return;
+      request(run, kStages, stage, true);
+      run.advance();
+      __syncthreads();
+    }
   }
+
+ private:
+  static constexpr int kLineOctets = kDims / kOctet;
+
+  // Octets change places within a key's line, so that neither way of reading has a bank conflict.
+  __device__ uint4* place(int stage, bool values, unsigned key, unsigned octet) const {
+    const unsigned moved = octet ^ (key & 6) ^ (key & 1) * 4;
+    return mine_ + ((2 * stage + (values ? 1 : 0)) * kKeys + key) * kLineOctets + moved;
+  }
+
+  __device__ void request(const Run& run, int step, int stage, bool values) const {
+    __syncwarp();
+    if (run.has_step(step)) {
+      run.each_line_octet(step, values, [&](int i, const uint4* at) {
+        __pipeline_memcpy_async(place(stage, values, 4 * i + lane_id() / 8, lane_id() % 8), at,
+                                sizeof(uint4));
+      });
+    }
+    __pipeline_commit();
+  }
+
+  // Waits for the oldest request.
+  template <class Place>
+  __device__ static void take(StepOctets& octets, const Place& place_of) {
+    __pipeline_wait_prior(2 * kStages - 1);
+    __syncwarp();
+#pragma unroll
+    for (int i = 0; i < kStepOctets; ++i) octets[i] = *place_of(i);
+  }
+
+  uint4* mine_;
 };
 
-// It may be stale, but its pages are the pool's. The L2 is asked for their keys and values.
-__device__ inline Start guess_start(const Attention& attention, Splitting splitting, int row,
-                                    int kv_head) {
-  const Pool& pool = attention.pool;
-  Start start{guessed_position(attention.batch, row)};
-  const int first = start.first_key(attention, splitting);
-#pragma unroll
-  for (int i = 0; i < kPages; ++i) {
-    const int key = min(first + i * kPageSlots, start.position);
-    const int page = guess(attention.batch.pages_of(row) + key / kPageSlots);
-    start.pages[i] = pool.holds(page) ? page : 0;
+__device__ inline void store_run(const Attention& attention, const Group& group,
+                                 const Steps& steps) {
+  const float total = steps.total();
+  if (threadIdx.x < kWarp && lane_id() / 4 < group.heads && lane_id() % 4 < 2) {
+    float* result = run_result(attention, group.first_head + lane_id() / 4, blockIdx.x);
+    result[attention.pool.head_dim + lane_id() % 4] = lane_id() % 4 == 0 ? steps.largest : total;
   }
-  if (first + lane_id() > start.position) return start;
-  const int page = lane_id() < kPageSlots ? start.pages[0] : start.pages[1];
-  const uint16_t* line =
-      pool.key(page, attention.layer, lane_id(), kv_head) + threadIdx.x / kWarp * kDims;
-  prefetch_line(line);
-  prefetch_line(line + pool.value_offset());
-  return start;
+#pragma unroll
+  for (int column = 0; column < 2; ++column) {
+    const int head = lane_id() % 4 * 2 + column;
+    if (head >= group.heads) continue;
+    store_octet({run_result(attention, group.first_head + head, blockIdx.x), Scalar::f32},
+                threadIdx.x / kWarp * kDims + lane_id() / 4 * kOctet, attention.pool.head_dim,
+                steps.weighted_values(column));
+  }
 }
 
-// Its loads do not depend on one another.
-__device__ inline bool is_right(const Start& start, const Attention& attention, Splitting splitting,
-                                int row) {
-  const Batch& batch = attention.batch;
-  const int first = start.first_key(attention, splitting);
-  bool right = batch.start[row / batch.tokens] == start.position - row % batch.tokens;
-#pragma unroll
-  for (int i = 0; i < kPages; ++i) {
-    const int key = min(first + i * kPageSlots, start.position);
-    right &= batch.pages_of(row)[key / kPageSlots] == start.pages[i];
-  }
-  return right;
-}
-
-// With kAhead, the first keys are loaded on a guess while that is checked, which saves two trips to
-// the L2. With kShort no run has more than two pages, and two blocks fit on an SM beside a chain's.
-template <bool kAhead, bool kShort>
-__global__ void __maxnreg__(kShort ? 112 : 160)
+// With no stages, every run is one step. With kAhead, the first keys are loaded on a guess while
+// that is checked, which saves two trips to the L2.
+template <bool kAhead, int kStages>
+__global__ void __maxnreg__(kStages > 0 ? 128 : kRegisters)
     attend_groups(const __grid_constant__ Attention attention, Splitting splitting) {
-  extern __shared__ float4 shares[];  // [side][warp][page][lane]
-  const Pool& pool = attention.pool;
-  const int group = attention.heads / pool.kv_heads;
-  const int sets = ceil_div(group, kMmaColumns);
-  const int kv_head = blockIdx.y / sets;
-  const int first_head = kv_head * group + blockIdx.y % sets * kMmaColumns;
-  const int heads = min(kMmaColumns, (kv_head + 1) * group - first_head);
-  const int row = splitting.row();
-  const int warps = blockDim.x / kWarp;
-  const int warp = warp_id();
+  extern __shared__ float4 exchange[];
+  const int head_dim = attention.pool.head_dim;
+  const Group group(attention, splitting);
+  Run run(attention, splitting, group);
+  auto source = [&] {
+    if constexpr (kStages == 0) {
+      return OnlyStep();
+    } else {
+      return StagedSteps<kStages>(exchange + exchange_bytes(head_dim) / sizeof(float4));
+    }
+  }();
   release_next_kernel();
-  const Start guessed = kAhead ? guess_start(attention, splitting, row, kv_head) : Start{};
+  if (kAhead) run.guess_start();
   await_previous_kernel();
 
-  uint4 q[2];
-  const int64_t q_head =
-      int64_t{row} * attention.heads + first_head + min(lane_id() / 4, heads - 1);
-  const auto dim_of = [](int i) { return (i * 4 + lane_id() % 4) * kOctet; };
-#pragma unroll
-  for (int i = 0; i < 2; ++i) {
-    q[i] = load_16_bytes(attention.q + q_head * pool.head_dim + warp * kDims + dim_of(i));
+  const int64_t head =
+      int64_t{group.row} * attention.heads + group.first_head + min(lane_id() / 4, group.heads - 1);
+  const uint16_t* query = attention.q + head * head_dim + threadIdx.x / kWarp * kDims;
+  const uint4 q[2] = {load_16_bytes(query + dim_of(0)), load_16_bytes(query + dim_of(1))};
+  if (kAhead) source.load_keys(run);
+  if (!kAhead || !run.guessed_right()) {
+    run.start();
+    source.load_keys(run);
   }
-  const auto slots_of = [&](int page) {
-    return pool.key(page, attention.layer, 0, kv_head) + warp * kDims;
-  };
-  // The first two pages of this block's run, without their slots.
-  const auto run_at = [&](int position) {
-    const Runs runs(attention, splitting, position);
-    const int begin = runs.base + blockIdx.x * runs.length;
-    return Pages{{}, begin, runs.oldest, min(begin + runs.length, runs.end), pool.slot_elements()};
-  };
-  const auto pages_at = [&](Pages pages, int first) {
-    pages.first = first;
-#pragma unroll
-    for (int i = 0; i < kPages; ++i) {
-      const int position = first + i * kPageSlots;
-      if (position >= pages.end) continue;
-      pages.slots[i] = slots_of(checked_page(pool, attention.batch.pages_of(row), position));
-    }
-    return pages;
-  };
-  uint4 keys[kKeys / 8][2];
-  uint4 values[kScores];
-  const auto load_keys = [&](const Pages& pages) {
-#pragma unroll
-    for (int i = 0; i < kKeys / 4; ++i) {
-      keys[i / 2][i % 2] = pages.load(i / 4, i / 2 * 8 + lane_id() / 4, dim_of(i % 2));
-    }
-  };
-  const auto load_values = [&](const Pages& pages) {
-#pragma unroll
-    for (int i = 0; i < kScores; ++i) {
-      values[i] = pages.load(i / 4, key_of(i), pool.value_offset() + lane_id() / 4 * kOctet);
-    }
-  };
-  Pages pages;
-  if constexpr (kAhead) {
-    pages = run_at(guessed.position);
-#pragma unroll
-    for (int i = 0; i < kPages; ++i) pages.slots[i] = slots_of(guessed.pages[i]);
-    load_keys(pages);
-    load_values(pages);
-  }
-  if (!kAhead || !is_right(guessed, attention, splitting, row)) {
-    pages = run_at(checked_position(attention.batch, row));
-    pages = pages_at(pages, pages.first);
-    load_keys(pages);
-    load_values(pages);
-  }
-  if (pages.first >= pages.end) return;
-
-  float largest = -INFINITY;
-  float total = 0;
-  Sums sums[4];
-  for (int side = 0; pages.first < pages.end; side ^= 1) {
-    const Pages next = kShort ? pages : pages_at(pages, pages.first + kKeys);
-    Sums dots[kKeys / 8];
-#pragma unroll
-    for (int i = 0; i < kKeys / 4; ++i) {
-      const uint4& k = keys[i / 2][i % 2];
-      mma<Scalar::bf16>(dots[i / 2], first_half(q[i % 2]), {}, first_half(k));
-      mma<Scalar::bf16>(dots[i / 2], second_half(q[i % 2]), {}, second_half(k));
-    }
-    if (!kShort) load_keys(next);
-    float4* exchange = shares + side * warps * kPages * kWarp + lane_id();
-#pragma unroll
-    for (int i = 0; i < kPages; ++i) {
-      exchange[(warp * kPages + i) * kWarp] = {dots[2 * i].upper[0], dots[2 * i].upper[1],
-                                               dots[2 * i + 1].upper[0], dots[2 * i + 1].upper[1]};
-    }
-    __syncthreads();
-
-    float scores[kScores] = {};
-    for (int other = 0; other < warps; ++other) {
-#pragma unroll
-      for (int i = 0; i < kScores; i += 4) {
-        const float4 share = exchange[(other * kPages + i / 4) * kWarp];
-        scores[i] += share.x, scores[i + 1] += share.y;
-        scores[i + 2] += share.z, scores[i + 3] += share.w;
-      }
-    }
-    const float previous = largest;
-#pragma unroll
-    for (int i = 0; i < kScores; ++i) {
-      scores[i] = pages.visible(key_of(i)) ? scores[i] * attention.scale : -INFINITY;
-      largest = fmaxf(largest, scores[i]);
-    }
-    largest = over_keys(largest, true);
-    const float kept = expf(previous - largest);
-    total *= kept;
-#pragma unroll
-    for (int i = 0; i < kScores; ++i) total += scores[i] = expf(scores[i] - largest);
-#pragma unroll
-    for (int c = 0; c < 2; ++c) {
-      const float head_kept = __shfl_sync(kAllLanes, kept, (lane_id() % 4 * 2 + c) * 4);
-#pragma unroll
-      for (Sums& sum : sums) sum.upper[c] *= head_kept, sum.lower[c] *= head_kept;
-    }
-#pragma unroll
-    for (int i = 0; i < kScores; i += 4) add_values(sums, values + i, scores + i);
-    if (kShort) break;
-    load_values(next);
-    pages = next;
-  }
-
-  total = over_keys(total, false);
-  if (warp == 0 && lane_id() / 4 < heads && lane_id() % 4 < 2) {
-    float* result = run_result(attention, first_head + lane_id() / 4, blockIdx.x);
-    result[pool.head_dim + lane_id() % 4] = lane_id() % 4 == 0 ? largest : total;
-  }
-#pragma unroll
-  for (int c = 0; c < 2; ++c) {
-    const int head = lane_id() % 4 * 2 + c;
-    if (head >= heads) continue;
-    float* result = run_result(attention, first_head + head, blockIdx.x) + warp * kDims +
-                    lane_id() / 4 * kOctet;
-#pragma unroll
-    for (int i = 0; i < 4; ++i) {
-      result[2 * i] = sums[i].upper[c];
-      result[2 * i + 1] = sums[i].lower[c];
-    }
-  }
+  if (!run.has_step()) return;
+  Steps steps(exchange, head_dim / kDims, attention.scale);
+  source.attend(run, steps, q);
+  store_run(attention, group, steps);
 }
 
-void attend(const Attention& attention, Queue queue, int splits,
-            void (*kernel)(Attention, Splitting)) {
+int shared_bytes(const Attention& attention, int stages) {
+  const int head_dim = attention.pool.head_dim;
+  return exchange_bytes(head_dim) + stages * 2 * kKeys * head_dim * size_of(Scalar::bf16);
+}
+
+void attend(void (*kernel)(Attention, Splitting), int bytes, const Attention& attention,
+            Queue queue, int splits) {
   const Splitting splitting{splits, kKeys};
-  const Pool& pool = attention.pool;
-  check_runs(attention, splitting);
-  require_multiple(pool.head_dim, kDims, "pool.head_dim");
-  const int threads = pool.head_dim / kDims * kWarp;
-  const dim3 grid(splitting.bound(attention),
-                  pool.kv_heads * ceil_div(attention.heads / pool.kv_heads, kMmaColumns));
-  attend_and_merge(kernel, {grid, threads, 2 * kPages * threads * int64_t{sizeof(float4)}},
+  attend_and_merge(kernel,
+                   {grid_of(attention, splitting.bound(attention)),
+                    attention.pool.head_dim / kDims * kWarp, bytes},
                    attention, splitting, queue);
+}
+
+// The blocks start while a chain's SMs come free one by one, and would crowd onto the first. So
+// each takes so much shared memory that no more than an SM's share of them fit, beside some of the
+// merge.
+void attend_in_stages(const Attention& attention, Queue queue, int splits) {
+  constexpr int kReservedBytes = 1 << 10;  // by CUDA, for each block
+  constexpr int kMergeBytes = 4 * kReservedBytes;
+  constexpr int kBytesInFlight = 6 << 20;  // that keep the memory busy
+  const int64_t blocks = int64_t{splits} * grid_of(attention, 1).y * attention.batch.rows();
+  const int64_t together =
+      std::max<int64_t>(2, ceil_div<int64_t>(blocks, current_multiprocessors()));
+  const int64_t all = current_attribute(cudaDevAttrMaxSharedMemoryPerMultiprocessor) - kMergeBytes;
+  const int share = static_cast<int>(all / together / kReservedBytes - 1) * kReservedBytes;
+  const bool two =
+      blocks * shared_bytes(attention, 1) < kBytesInFlight && shared_bytes(attention, 2) <= share;
+  attend(two ? attend_groups<true, 2> : attend_groups<true, 1>,
+         std::max(share, shared_bytes(attention, 1)), attention, queue, splits);
+}
+
+void check_splits(const Attention& attention, int splits) {
+  check_runs(attention, {splits, kKeys});
+  require_multiple(attention.pool.head_dim, kDims, "pool.head_dim");
 }
 
 }  // namespace tensor_attention
 
 void attention_tensor(const Attention& attention, Queue queue, int splits) {
   using namespace tensor_attention;
-  attend(attention, queue, splits, attend_groups<false, false>);
+  check_splits(attention, splits);
+  attend(attend_groups<false, 1>, shared_bytes(attention, 1), attention, queue, splits);
 }
 
 void attention_tensor_ahead(const Attention& attention, Queue queue, int splits) {
   using namespace tensor_attention;
-  // A window's first page may begin before it.
-  const int64_t keys =
-      attention.window > 0
-          ? std::min<int64_t>(attention.batch.limit, int64_t{attention.window} + kPageSlots - 1)
-          : attention.batch.limit;
-  attend(attention, queue, splits,
-         keys <= int64_t{splits} * kKeys ? attend_groups<true, true> : attend_groups<true, false>);
+  check_splits(attention, splits);
+  if (most_keys(attention) > int64_t{splits} * kKeys)
+    return attend_in_stages(attention, queue, splits);
+  attend(attend_groups<true, 0>, shared_bytes(attention, 0), attention, queue, splits);
 }
 
 }  // namespace abba::cuda

@@ -177,27 +177,41 @@ bool fits(std::span<const Link> links, const Capabilities& device) {
 }
 
 bool feeds(const Norm& norm, const Gemv& gemv) {
-  return norm.rows == 1 && norm.width == gemv.weights.cols && norm.width <= kMaxChainedNorm &&
-         is_whole(norm) && norm.y.data == gemv.x.data && norm.y.type == gemv.x.type &&
-         norm.group_sums == gemv.group_sums && norm.y.data != norm.x.data &&
+  return norm.rows == gemv.rows && norm.width == gemv.weights.cols &&
+         norm.width <= kMaxChainedNorm && is_whole(norm) && norm.y.data == gemv.x.data &&
+         norm.y.type == gemv.x.type && norm.group_sums == gemv.group_sums &&
+         norm.y.data != norm.x.data &&
          (norm.sum.data == nullptr ||
           (norm.sum.data != norm.residual.data && norm.sum.data != norm.x.data));
 }
 
 }  // namespace chain
 
-bool can_chain(std::span<const Link> links, const Capabilities& device) {
+bool are_chainable(std::span<const Link> links, const Capabilities& device) {
   if (links.empty() || links.size() > kMaxLinks || device.architecture < 90) return false;
   if (links.size() > 1 && device.shared_with_others) return false;
-  const Encoding encoding = links.front().gemv.weights.encoding;
-  const auto suits = [&](const Link& link) {
-    return link.gemv.rows == 1 && link.gemv.weights.encoding == encoding &&
-           can_be_tiled(link.gemv.weights) && (!link.norm || chain::feeds(*link.norm, link.gemv));
+  const Gemv& first = links.front().gemv;
+  return std::ranges::all_of(links, [&](const Link& link) {
+    return link.gemv.rows == first.rows && link.gemv.weights.encoding == first.weights.encoding &&
+           (!link.norm || chain::feeds(*link.norm, link.gemv));
+  });
+}
+
+void check_links(std::span<const Link> links, Order order) {
+  for (const Link& link : links) {
+    if (link.norm) check(*link.norm);
+    check(link.gemv, order);
+  }
+}
+
+bool can_chain(std::span<const Link> links, const Capabilities& device) {
+  const auto suits = [](const Link& link) {
+    return link.gemv.rows == 1 && can_be_tiled(link.gemv.weights);
   };
-  return std::ranges::all_of(links, suits) &&
-         with_format<bool>(encoding, "weights.encoding", [&]<Tiled F>(F) {
-           return chain::fits<TileProduct<F::kEncoding>>(links, device);
-         });
+  return are_chainable(links, device) && std::ranges::all_of(links, suits) &&
+         with_format<bool>(
+             links.front().gemv.weights.encoding, "weights.encoding",
+             [&]<Tiled F>(F) { return chain::fits<TileProduct<F::kEncoding>>(links, device); });
 }
 
 template <Encoding kEncoding>
@@ -223,10 +237,7 @@ void run_chain(std::span<const Link> links, uint64_t* arrivals, Queue queue) {
   ABBA_CUDA(cudaDeviceGetAttribute, &device.multiprocessors, cudaDevAttrMultiProcessorCount, index);
   ABBA_CUDA(cudaDeviceGetAttribute, &device.shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin,
             index);
-  for (const Link& link : links) {
-    if (link.norm) check(*link.norm);
-    check(link.gemv, Order::tiles);
-  }
+  check_links(links, Order::tiles);
   require(can_chain(links, device), "links", "cannot be chained on this device");
   require(arrivals != nullptr || links.size() == 1, "arrivals", "is null");
   with_format(links.front().gemv.weights.encoding, "weights.encoding", [&]<Tiled F>(F) {

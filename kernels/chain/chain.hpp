@@ -1,8 +1,8 @@
 #pragma once
 
-// Consecutive one-row GEMVs, and the norms before them, as one persistent CUDA kernel (sm_90 on).
+// Consecutive GEMVs, and the norms before them, as one persistent CUDA kernel (sm_90 on).
 // Weights stream without a pause from each GEMV into the next, which separate launches cannot do.
-// The results have the bits of the 1,024-thread norm and of the tiled GEMVs.
+// The results have the bits of the 1,024-thread norm and of the tiled or dense tensor GEMVs.
 
 #include <optional>
 #include <span>
@@ -13,21 +13,26 @@
 
 namespace abba {
 
-// Every block computes the norm for itself, so no output of a link may overlap one of its inputs.
+// Several blocks may work out one norm, so no output of a link may overlap one of its inputs.
 struct Link {
   std::optional<Norm> norm;  // its y is the GEMV's x
-  Gemv gemv;                 // tiled weights, of the chain's one encoding
+  Gemv gemv;                 // of the chain's one encoding and number of rows
 };
 
 inline constexpr int kMaxLinks = 4;
 inline constexpr int kMaxChainedNorm = 5120;
 
-inline constexpr int64_t kChainWorkspaceBytes = 260 << 10;
+inline constexpr int64_t kChainWorkspaceBytes = 3080 << 10;
 
 namespace cuda {
 
-// Reads only shapes and addresses, and takes the weights to be tiled. Links wait for one another,
-// so on a device that is not ours alone there can be only one.
+// What every kind of chain asks. Like the tests below, it reads only shapes and addresses, and
+// ignores the order of the weights. Links wait for one another, so on a device that is not ours
+// alone there can be only one.
+bool are_chainable(std::span<const Link> links, const Capabilities& device);
+void check_links(std::span<const Link> links, Order order);
+
+// For one row of x, and tiled weights.
 bool can_chain(std::span<const Link> links, const Capabilities& device);
 
 // `arrivals` is zeroed once, and then belongs to one queue's chains. One link needs none. The chain
@@ -40,6 +45,19 @@ void run_chain(std::span<const Link> links, uint64_t* arrivals, Queue queue);
 bool can_poll(std::span<const Link> links, const Capabilities& device);
 void run_polled_chain(std::span<const Link> links, const Capabilities& device, std::byte* workspace,
                       Queue queue);
+
+// The same for 2 to 8 rows of x, which are packed. One link needs no workspace.
+bool can_chain_batch(std::span<const Link> links, const Capabilities& device);
+void run_batch_chain(std::span<const Link> links, const Capabilities& device, std::byte* workspace,
+                     Queue queue);
+
+// Runs one link on the current card, if can_chain_batch() there.
+bool try_lone_batch(const Gemv& gemv, Queue queue);
+
+// And for one row of x, and canonical f16 or bf16 weights.
+bool can_chain_dense(std::span<const Link> links, const Capabilities& device);
+void run_dense_chain(std::span<const Link> links, const Capabilities& device, std::byte* workspace,
+                     Queue queue);
 
 }  // namespace cuda
 }  // namespace abba

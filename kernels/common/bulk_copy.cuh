@@ -3,6 +3,10 @@
 // Hopper's bulk copies from global to shared memory, and the barriers that report their arrival.
 // Addresses and sizes are multiples of 16 bytes. Earlier architectures have the barriers, and their
 // code for the copies traps.
+//
+// A load from shared memory can still be waiting when a later arrival is seen, and a copy can then
+// overtake it. So a warp frees a buffer only after it has used all that it loaded from there, or
+// else the copier calls show_barriers_to_copies() first.
 
 #include <cstdint>
 

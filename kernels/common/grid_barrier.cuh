@@ -9,7 +9,7 @@
 // after that acquire. This covers ordinary loads alone: what another block wrote must not be read
 // by the non-coherent path (ld.nc) or by a bulk copy, which are kept for weights.
 
-#include "kernels/common/launch.cuh"
+#include "kernels/common/mailbox.cuh"
 
 namespace abba::cuda {
 
@@ -31,7 +31,6 @@ __device__ inline unsigned long long load_acquire(const unsigned long long* coun
 
 // The counter only grows: each barrier ends at the next multiple of the number of blocks.
 __device__ inline void await_all_blocks(unsigned long long* arrivals) {
-  constexpr int kMostPolls = 1 << 25;  // many seconds
   __syncthreads();
   if (threadIdx.x == 0) {
     const unsigned long long before = increment_acquire_release(arrivals);

@@ -81,6 +81,14 @@ __device__ inline uint4 stream_16_bytes(const void* at) {
   return value;
 }
 
+// The same address, which the compiler then cannot take apart, to keep a register for each part.
+template <class T>
+__device__ T* as_a_whole(T* address) {
+  asm volatile("" : "+l"(address));
+  __builtin_assume(__isGlobal(address));
+  return address;
+}
+
 inline constexpr int kLineBytes = 128;
 
 __device__ inline void prefetch_line(const void* at) {

@@ -12,8 +12,8 @@ __device__ inline int checked_position(const Batch& batch, int row) {
   return start + row % batch.tokens;
 }
 
-// What an earlier kernel may still be writing. It can be stale, and so may steer only a prefetch.
-// The load bypasses the L1, where a stale line must not be left.
+// What an earlier kernel may still be writing. It can be stale, so nothing that it steers may be
+// used until it has been checked. The load bypasses the L1, where a stale line must not be left.
 __device__ inline int guess(const int32_t* value) {
   int seen;
   asm volatile("ld.relaxed.gpu.global.s32 %0, [%1];" : "=r"(seen) : "l"(value));

@@ -3,6 +3,7 @@
 #include "kernels/chain/chain.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "variants/checks/checker.hpp"
@@ -18,6 +19,7 @@ struct LayerShape {
   int ffn;
   bool branch_norms;
   Scalar residual;
+  int rows = 1;
 };
 
 // The end of one layer and the start of the next, with every activation in one buffer.
@@ -26,15 +28,21 @@ class Layer {
   Layer(Device& device, Encoding encoding, const LayerShape& shape)
       : device_(device), encoding_(encoding) {
     const Scalar type = scalar_of(encoding);
-    const Output mixed = next(type);
-    const Output branch = next(Scalar::f32);
-    const Output normed = next(type);
-    const Output residuals[] = {next(shape.residual), next(shape.residual)};
-    auto* sums = sum_group_of(encoding) > 0 ? static_cast<float*>(next(Scalar::f32).data) : nullptr;
+    const int rows = shape.rows;
+    const Output mixed = next(type, kMixerWidth);
+    const Output activated{mixed.data, type, shape.ffn};
+    const Output branch = next(Scalar::f32, shape.hidden);
+    const Output normed = next(type, shape.hidden);
+    const Output residuals[] = {next(shape.residual, shape.hidden),
+                                next(shape.residual, shape.hidden)};
+    auto* sums = sum_group_of(encoding) == kAffineWeights
+                     ? static_cast<float*>(next(Scalar::f32, 0).data)
+                     : nullptr;
+    const int last_rows = rows == 1 && shape.branch_norms ? 203 : 4242;
     inputs_ = {mixed, residuals[0]};
 
     const auto norm = [&](int side) {
-      return Norm{.rows = 1,
+      return Norm{.rows = rows,
                   .width = shape.hidden,
                   .x = branch,
                   .branch_weight = shape.branch_norms ? norm_weight() : nullptr,
@@ -45,12 +53,14 @@ class Layer {
                   .y = normed,
                   .group_sums = sums};
     };
-    links = {{{}, {matrix(shape.hidden, 768), {}, mixed, nullptr, branch, 1}},
-             {norm(0),
-              {matrix(shape.ffn, shape.hidden), matrix(shape.ffn, shape.hidden), normed, sums,
-               mixed, 1, Epilogue::silu_gate}},
-             {{}, {matrix(shape.hidden, shape.ffn), {}, mixed, nullptr, branch, 1}},
-             {norm(1), {matrix(203, shape.hidden), {}, normed, sums, next(Scalar::bf16), 1}}};
+    links = {
+        {{}, {matrix(shape.hidden, kMixerWidth), {}, mixed, nullptr, branch, rows}},
+        {norm(0),
+         {matrix(shape.ffn, shape.hidden), matrix(shape.ffn, shape.hidden), normed, sums, activated,
+          rows, Epilogue::silu_gate}},
+        {{}, {matrix(shape.hidden, shape.ffn), {}, activated, nullptr, branch, rows}},
+        {norm(1),
+         {matrix(last_rows, shape.hidden), {}, normed, sums, next(Scalar::bf16, last_rows), rows}}};
   }
 
   // Every activation after `work`, and the poison between them.
@@ -65,17 +75,20 @@ class Layer {
   std::vector<Link> links;
 
  private:
-  static constexpr int kWidest = kMaxChainedNorm;
-  static constexpr int64_t kSlotBytes = int64_t{4} * kWidest + 256;
+  static constexpr int kMixerWidth = 768;
+  static constexpr int kElements = 8 * kMaxChainedNorm;
+  static constexpr int64_t kSlotBytes = int64_t{4} * kElements + 256;
   static constexpr int kSlots = 7;
 
-  Output next(Scalar type) { return {activations_.get() + slots_++ * kSlotBytes, type, kWidest}; }
+  Output next(Scalar type, int width) {
+    return {activations_.get() + slots_++ * kSlotBytes, type, width};
+  }
 
   void fill(void* values, Scalar type, uint64_t seed) {
     const Encoding dense = type == Scalar::f32   ? Encoding::f32
                            : type == Scalar::f16 ? Encoding::f16
                                                  : Encoding::bf16;
-    device_.fill({dense, kWidest, static_cast<std::byte*>(values), nullptr, nullptr, seed});
+    device_.fill({dense, kElements, static_cast<std::byte*>(values), nullptr, nullptr, seed});
   }
 
   std::byte* allocate(int64_t bytes) { return memory_.emplace_back(device_.allocate(bytes)).get(); }
@@ -90,6 +103,7 @@ class Layer {
     Matrix canonical{encoding_, Order::canonical, rows, cols};
     canonical = placed_at(canonical, allocate(storage_bytes(canonical)));
     device_.fill(fill_of(canonical, memory_.size(), 1 / std::sqrt(static_cast<float>(cols))));
+    if (is_dense(encoding_)) return canonical;
     return device_.relayout(canonical, Order::tiles,
                             allocate(storage_bytes({encoding_, Order::tiles, rows, cols})));
   }
@@ -102,16 +116,53 @@ class Layer {
   std::vector<Buffer> memory_;
 };
 
-Finding check_layer(Device& device, Layer& layer) {
-  const std::vector<std::byte> expected = layer.after([&] {
-    for (const Link& link : layer.links) {
-      if (link.norm) cuda::norm_tree(*link.norm, device.queue(), 1024);
-      cuda::tiled_direct(link.gemv, device.queue(), 2);
+class Chains {
+ public:
+  explicit Chains(Device& device) : device_(device) {}
+
+  [[nodiscard]] bool can_run(std::span<const Link> links) const {
+    return cuda::can_chain(links, able_) || cuda::can_chain_batch(links, able_) ||
+           cuda::can_chain_dense(links, able_);
+  }
+
+  // Links that are no chain, as those that start with a norm may not be, go one by one.
+  void run(std::span<const Link> links, bool polled) const {
+    if (cuda::can_chain_dense(links, able_)) {
+      cuda::run_dense_chain(links, able_, workspace_.get(), queue_);
+    } else if (cuda::can_chain_batch(links, able_)) {
+      cuda::run_batch_chain(links, able_, workspace_.get(), queue_);
+    } else if (polled && cuda::can_poll(links, able_)) {
+      cuda::run_polled_chain(links, able_, workspace_.get(), queue_);
+    } else if (cuda::can_chain(links, able_)) {
+      cuda::run_chain(links, reinterpret_cast<uint64_t*>(arrivals_.get()), queue_);
+    } else {
+      run_apart(links);
     }
-  });
-  const Buffer arrivals = device.upload(std::vector<uint64_t>{0});
-  const Buffer workspace = device.upload(std::vector<std::byte>(kChainWorkspaceBytes));
-  const Queue queue{device.queue().stream, true};
+  }
+
+  void run_norm(const Link& link) const {
+    if (link.norm) cuda::norm_tree(*link.norm, device_.queue(), 1024);
+  }
+
+  void run_apart(std::span<const Link> links) const {
+    for (const Link& link : links) {
+      const Gemv& gemv = link.gemv;
+      run_norm(link);
+      is_dense(gemv.weights.encoding) ? cuda::dense_tensor(gemv, device_.queue(), 16)
+                                      : cuda::tiled_direct(gemv, device_.queue(), 2);
+    }
+  }
+
+ private:
+  Device& device_;
+  Capabilities able_ = device_.capabilities();
+  Queue queue_{device_.queue().stream, true};
+  Buffer arrivals_ = device_.upload(std::vector<uint64_t>{0});
+  Buffer workspace_ = device_.upload(std::vector<std::byte>(kChainWorkspaceBytes));
+};
+
+Finding check_layer(const Chains& chains, Layer& layer) {
+  const std::vector<std::byte> expected = layer.after([&] { chains.run_apart(layer.links); });
   // The polled ones use each side of the workspace after it has been cleared.
   for (const auto& [length, polled] : {std::pair<size_t, bool>{4, false},
                                        {3, false},
@@ -123,11 +174,7 @@ Finding check_layer(Device& device, Layer& layer) {
     const std::vector<std::byte> got = layer.after([&, length = length, polled = polled] {
       for (std::span<const Link> rest = layer.links; !rest.empty();) {
         const auto chain = rest.first(std::min(length, rest.size()));
-        if (polled && cuda::can_poll(chain, device.capabilities())) {
-          cuda::run_polled_chain(chain, device.capabilities(), workspace.get(), queue);
-        } else {
-          cuda::run_chain(chain, reinterpret_cast<uint64_t*>(arrivals.get()), queue);
-        }
+        chains.run(chain, polled);
         rest = rest.subspan(chain.size());
       }
     });
@@ -136,24 +183,40 @@ Finding check_layer(Device& device, Layer& layer) {
                        std::ranges::mismatch(got, expected).in1 - got.begin(),
                        " differs from that of separate launches"));
   }
-  return {};
+  // As where a norm is too wide for a chain, or is a user's.
+  const std::span<const Link> links = layer.links;
+  const std::vector<std::byte> got = layer.after([&] {
+    chains.run_apart(links.first(1));
+    chains.run_norm(links[1]);
+    chains.run(std::array{Link{.gemv = links[1].gemv}, links[2], links[3]}, true);
+  });
+  return got == expected ? Finding{} : broken("a chain from its gated link on has other bits");
 }
 
 }  // namespace
 
 void check_chains(Checker& checker, Encoding encoding) {
+  const Descriptor& format = describe(encoding);
+  const bool sixteen_bit = is_dense(encoding) && format.block_bytes == 2;
   if (checker.device().capabilities().backend != Backend::cuda ||
-      describe(encoding).tile_bytes == 0)
+      (format.tile_bytes == 0 && !sixteen_bit)) {
     return;
-  const auto whole = [&](int width) { return round_up(width, describe(encoding).tile_weights); };
+  }
+  const auto whole = [&](int width) {
+    return sixteen_bit ? width - 8 : round_up(width, format.tile_weights);
+  };
+  const Chains chains(checker.device());
   for (const LayerShape& shape : {LayerShape{whole(384), whole(2432), true, Scalar::f32},
-                                  LayerShape{kMaxChainedNorm, whole(1152), false, Scalar::bf16},
-                                  LayerShape{4352, whole(4992), true, Scalar::f32}}) {
+                                  {kMaxChainedNorm, whole(1152), false, Scalar::bf16},
+                                  {4352, whole(4992), true, Scalar::f32},
+                                  {1024, whole(17536), false, Scalar::f32},
+                                  {whole(384), whole(13440), true, Scalar::bf16, 3},
+                                  {kMaxChainedNorm, whole(1152), false, Scalar::f32, 8}}) {
     Layer layer(checker.device(), encoding, shape);
-    if (!cuda::can_chain(layer.links, checker.device().capabilities())) continue;
-    checker.record("chain", std::string(describe(encoding).name),
-                   text("a layer ", shape.hidden, " wide"),
-                   [&] { return check_layer(checker.device(), layer); });
+    if (!chains.can_run(layer.links)) continue;
+    checker.record("chain", std::string(format.name),
+                   text("a layer ", shape.hidden, " wide, of ", shape.rows, " rows"),
+                   [&] { return check_layer(chains, layer); });
   }
 }
 

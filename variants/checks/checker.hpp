@@ -58,6 +58,8 @@ void check_relayout(Checker& checker);
 void check_fill(Checker& checker);
 // Chains of a layer's calls against separate launches, where the device has chains.
 void check_chains(Checker& checker, Encoding encoding);
+// Likewise a pool write and its attention as one kernel.
+void check_chained_attention(Checker& checker);
 // Translates rows that lie more than 2^31 ids apart, where the device has the memory.
 void check_far_rows(Checker& checker);
 

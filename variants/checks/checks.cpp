@@ -20,9 +20,7 @@ Suite gemv_suite() {
   return {gemv_operation_of(kKind), [] { return gemv_cases(kKind); },
           [](Checker& checker) {
             for (const Descriptor& format : descriptors()) {
-              if (format.kind == kKind && format.tile_bytes > 0) {
-                check_chains(checker, format.encoding);
-              }
+              if (format.kind == kKind) check_chains(checker, format.encoding);
             }
           }};
 }
@@ -39,7 +37,7 @@ std::vector<Suite> suites_with_cases() {
       {"translate", translate_cases, nullptr},
       {"far_translate", nullptr, check_far_rows},
       {"pool_write", pool_write_cases, nullptr},
-      {"attention", attention_cases, nullptr},
+      {"attention", attention_cases, check_chained_attention},
       {"delta_net", delta_net_cases, nullptr},
       {"sample", sample_cases, nullptr},
       {"route", route_cases, nullptr},

@@ -81,14 +81,14 @@ inline bool gemv_chains(const Gemv& gemv, const Capabilities& device) {
 
 inline void chained_gemv(const Gemv& gemv, Queue queue) {
   const Link link{.gemv = gemv};
-  gemv.rows == 1 ? run_chain({&link, 1}, nullptr, queue) : tiled_direct(gemv, queue, 2);
+  if (gemv.rows == 1) return run_chain({&link, 1}, nullptr, queue);
+  if (!try_lone_batch(gemv, queue)) tiled_direct(gemv, queue, 2);
 }
 
-// Only quantized GEMVs chain, and each of those reads f16 or is given group sums.
+// A GEMV that chains reads 16-bit values.
 inline bool norm_chains(const Norm& norm, const Capabilities& device) {
   const Gemv reader{.weights = {Encoding::pq2_0, Order::tiles, tile::kRows, kMaxChainedNorm}};
-  return norm.width <= kMaxChainedNorm && gemv_chains(reader, device) &&
-         (norm.y.type == Scalar::f16 || norm.group_sums != nullptr);
+  return norm.width <= kMaxChainedNorm && gemv_chains(reader, device) && norm.y.type != Scalar::f32;
 }
 
 }  // namespace abba::cuda

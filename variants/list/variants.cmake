@@ -163,10 +163,11 @@ abba_kernel(cuda Gemv tiled_ring SOURCES gemv/tiled.cu ${tiled} PARAMETER rounds
             WHERE "ring_fits(call, device, value)" ${gemv_rows})
 abba_variant(tensor-ring-1 tensor 1)
 abba_variant(tensor-ring-2 tensor 2)
-# A layer's links poll one another's data, where an SM's shared memory holds their ring; any others
-# wait at a barrier. With more than one row it runs as tensor-2.
-abba_kernel(cuda Gemv chained_gemv CHAINED CODE run_chain run_polled_chain tiled_direct
-            SOURCES chain/chain.cu chain/polled/kernel.cu gemv/tiled.cu ${tiled}
+# A layer's links poll one another's data, for up to 8 rows, where an SM's shared memory holds their
+# ring. Any others of one row wait at a barrier, and of more it runs as tensor-2.
+abba_kernel(cuda Gemv chained_gemv CHAINED
+            CODE run_chain run_polled_chain run_batch_chain try_lone_batch tiled_direct
+            SOURCES chain/chain.cu chain/polled/kernel.cu chain/polled/batch.cu gemv/tiled.cu ${tiled}
             WHERE "gemv_chains(call, device)" ${gemv_rows})
 abba_variant(tensor-chained tensor)
 # A block an SM keeps 8 rows of x in registers, with so many stages of weights on their way.
@@ -190,6 +191,12 @@ abba_kernel(cuda Gemv dense_tensor_ahead SOURCES gemv/dense_tensor.cu KINDS dens
             FORMATS "format.block_bytes == 2" PARAMETER megabytes
             WHERE "device.architecture == 90 && dense_tensor_fits(call, device, 16)" ${gemv_rows})
 abba_variant(tensor-ahead-8 tensor 8)
+# Whole rows of weights go through a chain's ring. Where there can be no chain, it is tensor-warps-16.
+abba_kernel(cuda Gemv dense_tensor CHAINED CODE run_dense_chain dense_tensor KINDS dense
+            SOURCES chain/chain.cu chain/polled/dense.cu gemv/dense_tensor.cu
+            FORMATS "format.block_bytes == 2" PARAMETER warps ROWS 1 1
+            WHERE "device.architecture >= 90 && dense_tensor_fits(call, device, value)")
+abba_variant(tensor-rows-chained tensor 16)
 
 # GEMMs. A number is a block's weight rows, and after an x its rows of x.
 set(gemm_rows ROWS cuda::kGemmRows kMaxRows)
@@ -241,6 +248,8 @@ abba_default(cuda Gemv gemm-mma-128 WHERE "fills_a_card(call, 128, 64)")
 abba_default(cuda Gemv gemm-mma-64 gemm-mma-64x64 gemm-mma-128x16 gemm-mma-64x16
              WHERE "call.rows > 16")
 abba_default(cuda Gemv tensor-chained tensor-bulk-1 tensor-bulk-2 tensor-1 WHERE "call.rows <= 1")
+abba_default(cuda Gemv tensor-rows-chained WHERE "call.rows == 1")
+abba_default(cuda Gemv tensor-chained WHERE "call.rows <= 8")
 abba_default(cuda Gemv tensor-resident-2
              WHERE "call.rows > 1 && call.rows <= 8 && call.weights.cols >= 4096")
 # With many rows the traffic is in x, which more tiles a block share.
@@ -257,7 +266,7 @@ abba_variant(tree-1024-on-256 tree-1024)
 abba_kernel(cuda Norm norm_tree CHAINED SOURCES norm/norm.cu chain/chain.cu gemv/tiled.cu
             PARAMETER threads WHERE "norm_chains(call, device)")
 abba_variant(tree-1024-chained tree-1024 1024)
-abba_default(cuda Norm tree-1024-chained WHERE "call.rows == 1")
+abba_default(cuda Norm tree-1024-chained WHERE "call.rows <= 8")
 abba_default(cuda Norm tree-1024)
 abba_plain(cuda Norm tree-1024)
 
@@ -293,8 +302,12 @@ abba_kernel(cuda PoolWrite pool_write_split SOURCES pool_write/pool_write.cu)
 abba_variant(split block)
 abba_kernel(cuda PoolWrite pool_write_by_warp SOURCES pool_write/pool_write.cu ROWS 2 kMaxRows)
 abba_variant(by-warp block)
+# Before a chained attention, it is part of that kernel, and covered by its fingerprint.
+abba_kernel(cuda PoolWrite pool_write_fused CHAINED SOURCES pool_write/pool_write.cu ROWS 1 16
+            WHERE "device.architecture >= 90")
+abba_variant(fused-chained block)
 abba_default(cuda PoolWrite by-warp WHERE "call.batch.rows() > 16")
-abba_default(cuda PoolWrite fused)
+abba_default(cuda PoolWrite fused-chained fused)
 abba_plain(cuda PoolWrite split)
 
 # A number is the most runs that a row's keys are cut into. `ahead` prefetches its first keys on a
@@ -303,16 +316,24 @@ set(tensor_attention SOURCES attention/tensor.cu attention/merge.cu PARAMETER sp
     WHERE "call.pool.head_dim % 64 == 0")
 abba_kernel(cuda Attention attention_scalar SOURCES attention/scalar.cu attention/merge.cu
             PARAMETER splits ${scalar_rows})
-abba_variant(scalar-16 scalar-16 16)
-abba_variant(scalar-64 scalar-64 64)
+abba_variant(scalar-16 scalar-16 16 SKIPPED_BY_DEFAULT)
+abba_variant(scalar-64 scalar-64 64 SKIPPED_BY_DEFAULT)
 abba_kernel(cuda Attention attention_tensor ${tensor_attention} ${decode_rows})
 abba_variant(tensor-64 tensor-64 64)
 abba_kernel(cuda Attention attention_tensor_ahead ${tensor_attention} ${decode_rows})
 abba_variant(tensor-64-ahead tensor-64 64)
+# Where chain/attention/ can take the call, it writes the pool and merges its own runs. Otherwise it
+# is tensor-64-ahead.
+abba_kernel(cuda Attention attention_tensor_ahead CHAINED ROWS 1 16 PARAMETER splits
+            CODE run_chained_attention attention_tensor_ahead
+            SOURCES chain/attention/kernel.cu attention/tensor.cu attention/merge.cu
+            WHERE "device.architecture >= 90 && call.pool.head_dim % 64 == 0")
+abba_variant(tensor-64-chained tensor-64 64)
 abba_kernel(cuda Attention attention_tensor_prompt ${tensor_attention} SOURCES attention/prompt.cu
             ROWS 16 kMaxRows)
 abba_variant(tensor-64-prompt tensor-64 64)
 abba_default(cuda Attention tensor-64-prompt WHERE "call.batch.tokens > 1")
+abba_default(cuda Attention tensor-64-chained WHERE "call.batch.rows() <= 16")
 abba_default(cuda Attention tensor-64-ahead scalar-64)
 
 # With 56 registers a block can share its SM with a chain's. For a prompt, a block takes so many

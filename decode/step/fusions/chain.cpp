@@ -23,30 +23,41 @@ std::vector<Link> links_of(std::span<const Call> calls) {
   return links;
 }
 
-template <class Arguments>
-bool is_chained(std::span<const Operation> operations, size_t index) {
-  return call_at<Arguments>(operations, index) != nullptr && operations[index].variant->chained;
+using RunLinks = std::function<void(std::span<const Link>, Queue)>;
+
+// The kernel that can run these links, if any.
+RunLinks chain_for(std::span<const Link> links, const FusionTarget& target) {
+  const Capabilities device = target.device;
+  const auto polled = [&](auto* run) {
+    return [run, device, workspace = target.memory.chain_workspace.data()](
+               std::span<const Link> bound, Queue queue) { run(bound, device, workspace, queue); };
+  };
+  if (cuda::can_chain_dense(links, device)) return polled(cuda::run_dense_chain);
+  if (cuda::can_chain_batch(links, device)) return polled(cuda::run_batch_chain);
+  if (cuda::can_poll(links, device)) return polled(cuda::run_polled_chain);
+  if (!cuda::can_chain(links, device)) return nullptr;
+  return [arrivals = target.memory.chain_arrivals.data()](
+             std::span<const Link> bound, Queue queue) { cuda::run_chain(bound, arrivals, queue); };
 }
 
 std::optional<Fused> longest_chain(std::span<const Operation> next, const FusionTarget& target) {
   std::vector<Call> calls;
   size_t taken = 0;
+  RunLinks run;
   while (true) {
     const size_t gemv = taken + (is_chained<Norm>(next, taken) ? 1 : 0);
     if (!is_chained<Gemv>(next, gemv)) break;
     for (size_t i = taken; i <= gemv; ++i) calls.push_back(next[i].call);
-    if (!cuda::can_chain(links_of(calls), target.device)) break;
+    RunLinks longer = chain_for(links_of(calls), target);
+    if (!longer) break;
+    run = std::move(longer);
     taken = gemv + 1;
   }
   if (taken == 0) return std::nullopt;
   Fused fused{taken};
   fused.operation.members.assign(next.begin(), next.begin() + static_cast<ptrdiff_t>(taken));
-  fused.operation.run_members = [arrivals = target.memory.chain_arrivals.data(),
-                                 workspace = target.memory.chain_workspace.data(),
-                                 device = target.device](std::span<const Call> bound, Queue queue) {
-    const std::vector<Link> links = links_of(bound);
-    cuda::can_poll(links, device) ? cuda::run_polled_chain(links, device, workspace, queue)
-                                  : cuda::run_chain(links, arrivals, queue);
+  fused.operation.run_members = [run](std::span<const Call> bound, Queue queue) {
+    run(links_of(bound), queue);
   };
   return fused;
 }

@@ -1,13 +1,14 @@
-// The polled chain: a block an SM, and no barrier between blocks. Each result is posted to a
-// mailbox as soon as it is summed, and its readers poll the data itself, so a GEMV that follows
-// another starts on the first chunks of x while the last are still being made. The warps have three
-// roles:
+// The polled chain of tiled weights for one row of x: a block an SM, and no barrier between blocks.
+// Each result is posted to a mailbox as soon as it is summed, and its readers poll the data itself,
+// so a GEMV that follows another starts on the first chunks of x while the last are still being
+// made. The warps have three roles:
 //
 //   producer     keeps the ring of weights full (producer.cuh)
 //   multipliers  work out the norms, and multiply items
 //   helpers      fetch chunks of x and sum them, and add up and post the outputs
 
 #include "kernels/chain/polled/inputs.cuh"
+#include "kernels/chain/polled/loans.cuh"
 #include "kernels/chain/polled/plan.cuh"
 #include "kernels/chain/polled/producer.cuh"
 
@@ -75,8 +76,8 @@ __device__ void multiply(const ChainPlan& chain, int warp) {
     const LinkPlan& link = chain.links[index];
     const Share share(link);
     if (share.outputs == 0) continue;
-    if (link.has_norm) BlockNorm(link).run<Tile>(share, &header().normed[index]);
-    end += share.items(link);
+    if (link.has_norm) stage_norm<Tile>(link, share, &header().normed[index]);
+    end += items_of(link);
     multiply_items<Tile>(link, number, end);
   }
 }
@@ -90,7 +91,6 @@ __device__ void finish_output(const LinkPlan& link, int output, int tile, std::b
       in_shared<float>(link.sums_at) + slot * link.chunks * tile::kRows + lane_id() % tile::kRows;
   const int row = tile * tile::kRows + lane_id() % tile::kRows;
   const bool stores = lane_id() < tile::kRows && row < link.rows;
-  std::byte* mailbox = mailboxes + link.y_mailbox + row * size_of(link.y_type);
 
   await_phase(in_shared<uint64_t>(link.summed_at) + output);
   float y = 0;
@@ -107,12 +107,8 @@ __device__ void finish_output(const LinkPlan& link, int output, int tile, std::b
     y = activate(link.epilogue, link.cap, y, __shfl_down_sync(kAllLanes, y, tile::kRows));
   }
 
-  if (link.y_mailbox != kNoMailbox && link.y_type == Scalar::f32) {
-    if (stores) post(mailbox, __float_as_uint(y));
-  } else if (link.y_mailbox != kNoMailbox) {
-    const uint32_t bits = to_bits(y, Tile::kType);
-    const uint32_t pair = bits | __shfl_down_sync(kAllLanes, bits, 1) << 16;
-    if (stores && row % 2 == 0) post(mailbox, pair);
+  if (link.y_mailbox != kNoMailbox) {
+    post_output<Tile::kType>(mailboxes + link.y_mailbox, link.y_type, row, y, stores, 1);
   }
   if (stores && link.y != nullptr) store_one({link.y, link.y_type}, row, y);
 }
@@ -129,14 +125,20 @@ __device__ void sum_normed_x(const LinkPlan& link, uint64_t* normed, int helper)
   }
 }
 
+// Polling for a chunk of a link's y is in vain until this block has got as far itself, and one
+// output further it mostly succeeds at once.
+template <class Tile>
+__device__ void await_own_part(const LinkPlan& link, int chunk) {
+  const int outputs = Share(link).outputs;
+  if (outputs == 0) return;
+  const unsigned last = (chunk + 1) * (kChunk * Tile::kWeights / tile::kRows) - 1;
+  await_phase(in_shared<uint64_t>(link.summed_at) + min(outputs - 1, last / gridDim.x + 1));
+}
+
 template <class Tile>
 __device__ void help(const ChainPlan& chain, int helper) {
-  if (helper == kHelpers - 1) {
-    std::byte* side = take_side(*chain.workspace);
-    if (lane_id() == 0) header().mailboxes = side;
-    warp_arrive(&header().has_mailboxes);
-  }
-  std::byte* mailboxes = await_mailboxes();
+  if (helper == kHelpers - 1) header().mailboxes.open(chain);
+  std::byte* mailboxes = header().mailboxes.await();
 #pragma unroll 1
   for (int index = 0; index < chain.count; ++index) {
     const LinkPlan& link = chain.links[index];
@@ -147,22 +149,22 @@ __device__ void help(const ChainPlan& chain, int helper) {
     } else if (index > 0 && helper < kFetchers) {
 #pragma unroll 1
       for (int chunk = helper; chunk < link.chunks; chunk += kFetchers) {
+        await_own_part<Tile>(chain.links[index - 1], chunk);
         fetch_chunk<Tile, true>(link, mailboxes + link.x_mailbox, chunk);
       }
     }
 
-    // If the next link reads this one directly, the fetchers go on to it, once some of its x is
-    // due.
+    // If the next link reads this one directly, the fetchers go on to it.
     const bool split = index + 1 < chain.count && !chain.links[index + 1].has_norm;
-    if (split && helper < kFetchers) {
-      await_phase(in_shared<uint64_t>(link.summed_at) + min(1, share.outputs - 1));
-      continue;
-    }
+    if (split && helper < kFetchers) continue;
+    const Loan loan = loan_of(link);
+    if (helper == kHelpers - 1 && loan.borrowed > 0) return_sums(link, loan, mailboxes);
     const int finishers = split ? kHelpers - kFetchers : kHelpers;
 #pragma unroll 1
     for (int output = split ? helper - kFetchers : helper; output < share.outputs;
          output += finishers) {
-      finish_output<Tile>(link, output, share.first_tile + output * gridDim.x, mailboxes);
+      if (loan.lent > 0 && output == share.outputs - 1) collect_sums(link, loan, mailboxes);
+      finish_output<Tile>(link, output, share.output(output), mailboxes);
     }
   }
 }
@@ -170,10 +172,9 @@ __device__ void help(const ChainPlan& chain, int helper) {
 template <class Tile>
 __global__ void __maxnreg__(kRegisters) polled_gemvs(const __grid_constant__ ChainPlan chain) {
   const int warp = warp_id();
-  const int count = item_count(chain);
-  prepare_block<Tile>(chain, warp, count);
+  prepare_block<Tile>(chain, warp);
   release_next_kernel();
-  if (warp == kWarps - 1) return produce(chain, count);
+  if (warp == kWarps - 1) return produce(chain);
   await_previous_kernel();
   warp < kMultipliers ? multiply<Tile>(chain, warp) : help<Tile>(chain, warp - kMultipliers);
 }
@@ -192,23 +193,16 @@ template <Encoding kEncoding>
 ABBA_PER_FORMAT void run_polled_chain(std::span<const Link> links, const Capabilities& device,
                                       std::byte* workspace, Queue queue) {
   using Tile = TileProduct<kEncoding>;
-  polled::Plan plan = polled::plan_of<Tile>(links, device).value();
-  plan.chain.workspace = reinterpret_cast<polled::Workspace*>(workspace);
+  auto plan = polled::plan_of<Tile>(links, device).value();
   plan.chain.next = queue.next;
-
-  launch(polled::polled_gemvs<Tile>,
-         {dim3(device.multiprocessors), polled::kThreads, plan.shared_bytes}, queue, plan.chain);
+  launch_chain(polled::polled_gemvs<Tile>, plan, polled::kThreads, device.multiprocessors,
+               workspace, queue);
 }
 
 void run_polled_chain(std::span<const Link> links, const Capabilities& device, std::byte* workspace,
                       Queue queue) {
-  for (const Link& link : links) {
-    if (link.norm) check(*link.norm);
-    check(link.gemv, Order::tiles);
-  }
+  check_links(links, Order::tiles);
   require(can_poll(links, device), "links", "cannot run as a polled chain on this device");
-  require(workspace != nullptr && is_aligned(workspace), "workspace",
-          "is null or not 16-byte aligned");
   with_format(links.front().gemv.weights.encoding, "weights.encoding",
               [&]<Tiled F>(F) { run_polled_chain<F::kEncoding>(links, device, workspace, queue); });
 }

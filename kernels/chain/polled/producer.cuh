@@ -2,14 +2,14 @@
 
 // The block's list of items, and the warp that keeps their weights coming.
 
-#include "kernels/chain/polled/block.cuh"
+#include "kernels/chain/polled/loans.cuh"
 
 namespace abba::cuda::polled {
 
 __device__ inline int item_count(const ChainPlan& chain) {
   int count = 0;
 #pragma unroll
-  for (const LinkPlan& link : chain.links) count += Share(link).items(link);
+  for (const LinkPlan& link : chain.links) count += items_of(link);
   return count;
 }
 
@@ -22,18 +22,31 @@ __device__ void list_item(const ChainPlan& chain, unsigned number) {
   unsigned within = number;
 #pragma unroll
   for (int i = 0; i + 1 < kMaxLinks; ++i) {
-    const unsigned count = Share(chain.links[i]).items(chain.links[i]);
+    const unsigned count = items_of(chain.links[i]);
     if (index != i || within < count) continue;
     within -= count;
     ++index;
   }
   const LinkPlan& link = chain.links[index];
   const Share share(link);
-  const unsigned inner = link.has_norm ? link.chunks : share.outputs << link.gated;
-  const unsigned chunk = link.has_norm ? within % inner : within / inner;
-  const unsigned slot = link.has_norm ? within / inner : within % inner;
-  const unsigned output = slot >> link.gated;
-  const int64_t tile = share.first_tile + output * gridDim.x;
+  const Loan loan = loan_of(link);
+  const unsigned slots = share.outputs << link.gated;
+  const bool borrowed = within < loan.borrowed;
+  unsigned inner = link.has_norm ? link.chunks : slots;
+  unsigned place = within - loan.borrowed + loan.lent;
+  if (borrowed) {
+    inner = link.loans.lenders.count;
+    place = loan.rank + within * link.loans.borrowers.count;
+  } else if (within < loan.lent * (slots - 1)) {
+    inner = slots - 1;
+    place = within;
+  }
+  const unsigned chunk = link.has_norm ? place % inner : place / inner;
+  const unsigned slot = link.has_norm ? place / inner : place % inner;
+  // What it borrows is like one more output, after the block's own.
+  const unsigned output = borrowed ? share.outputs : slot >> link.gated;
+  const unsigned sums = borrowed ? slots * link.chunks + within : slot * link.chunks + chunk;
+  const int64_t tile = borrowed ? lent_tile(link, slot) : share.output(output);
   const unsigned stage = number % chain.stages;
   constexpr unsigned kBytes = kChunkBytes<Tile>;
   constexpr unsigned kFloat = sizeof(float);
@@ -41,11 +54,11 @@ __device__ void list_item(const ChainPlan& chain, unsigned number) {
   item_at(number) = {
       .data = {chain.ring_at + stage * kBytes, link.x_at + chunk * kChunk * Tile::kWeights * 2,
                link.x_sums_at + chunk * kChunk * Tile::kGroups * kFloat,
-               link.sums_at + (slot * link.chunks + chunk) * tile::kRows * kFloat},
+               link.sums_at + sums * tile::kRows * kFloat},
       .signals = {stage * 2 * kBarrier, number / chain.stages, link.ready_at + chunk * kBarrier,
                   link.summed_at + output * kBarrier},
-      .source = link.matrices[slot & link.gated] + tile * link.row_bytes + chunk * kBytes,
-      .bytes = min(kBytes, link.row_bytes - chunk * kBytes),
+      .source = link.matrices[slot & link.gated] + tile * link.output_bytes + chunk * kBytes,
+      .bytes = min(kBytes, link.output_bytes - chunk * kBytes),
       .blocks = link.cols / Tile::kWeights - chunk * kChunk};
 }
 
@@ -59,13 +72,34 @@ __device__ inline void request(const Item& item) {
   bulk_copy(in_shared<std::byte>(item.data.weights), item.source, item.bytes, full);
 }
 
-// A warp makes barriers one at a time, so all the warps share that work. Each of the first requests
-// needs only its own warp's, and goes out before the rest is done.
+// The barriers of a link's chunks and outputs. Each warp of its `warps` makes some.
+__device__ inline void init_link_barriers(const LinkPlan& link, int warp, int warps) {
+  for (int i = warp; i < link.chunks; i += warps) {
+    init_counting_barrier(in_shared<uint64_t>(link.ready_at) + i, 1);
+  }
+  const Loan loan = loan_of(link);
+  const int outputs = Share(link).outputs;
+  for (int i = warp; i < outputs + min(loan.borrowed, 1); i += warps) {
+    const int own = (link.chunks << link.gated) - (i == outputs - 1 ? loan.lent : 0);
+    init_counting_barrier(in_shared<uint64_t>(link.summed_at) + i,
+                          i < outputs ? own : loan.borrowed);
+  }
+}
+
+// Every instruction here is taken from the token mixer on the same SM, so few warps list the items.
+// A warp makes barriers one at a time, so all share that work. Each of the first requests needs
+// only its own warp's, and goes out before the rest is done.
 template <class Tile>
-__device__ void prepare_block(const ChainPlan& chain, int warp, int count) {
-  static_assert(kFirstWindow <= kWarps && kWarps % kMaxLinks == 0);
-  for (int number = lane_id() * kWarps + warp; number < count; number += kThreads) {
-    list_item<Tile>(chain, number);
+__device__ void prepare_block(const ChainPlan& chain, int warp) {
+  constexpr int kListers = 7;
+  constexpr int kWarpsOfALink = 2;
+  static_assert(kFirstWindow <= kListers && kListers + kMaxLinks * kWarpsOfALink < kWarps);
+  int count = 0;
+  if (warp < kListers) {
+    count = item_count(chain);
+    for (int number = lane_id() * kListers + warp; number < count; number += kListers * kWarp) {
+      list_item<Tile>(chain, number);
+    }
   }
   if (lane_id() == 0) {
     for (int stage = warp; stage < chain.stages; stage += kWarps) {
@@ -75,22 +109,18 @@ __device__ void prepare_block(const ChainPlan& chain, int warp, int count) {
     show_barriers_to_copies();
     if (warp < min(kFirstWindow, count)) request(item_at(warp));
 
-    const LinkPlan& link = chain.links[warp % kMaxLinks];
-    for (int i = warp / kMaxLinks; i < link.chunks; i += kWarps / kMaxLinks) {
-      init_counting_barrier(in_shared<uint64_t>(link.ready_at) + i, 1);
+    if (const int rank = warp - kListers; rank >= 0 && rank < kMaxLinks * kWarpsOfALink) {
+      init_link_barriers(chain.links[rank % kMaxLinks], rank / kMaxLinks, kWarpsOfALink);
+      if (rank < kMaxLinks) init_counting_barrier(&header().normed[rank], kMultipliers);
     }
-    for (int i = warp / kMaxLinks; i < Share(link).outputs; i += kWarps / kMaxLinks) {
-      init_counting_barrier(in_shared<uint64_t>(link.summed_at) + i, link.chunks << link.gated);
-    }
-    if (warp < kMaxLinks) init_counting_barrier(&header().normed[warp], kMultipliers);
-    if (warp == kMaxLinks) init_counting_barrier(&header().has_mailboxes, 1);
+    if (warp == kWarps - 1) header().mailboxes.init();
   }
   __syncthreads();
 }
 
 // Whether the previous kernel has ended.
 __device__ inline bool has_started() {
-  return __all_sync(kAllLanes, has_phase_ended(&header().has_mailboxes, 0));
+  return __all_sync(kAllLanes, header().mailboxes.are_open());
 }
 
 // While the ring is full, goes on asking the L2 for items before `end`, at about the memory's rate.
@@ -117,9 +147,9 @@ __device__ inline int prefetch_while_full(const Item::Signals& awaited, int next
   return next;
 }
 
-// While the last items are multiplied, the memory can start on the next kernel's weights.
-__device__ inline void prefetch_next_weights(const NextWeights& next) {
-  constexpr int kRounds = 6;
+// While the last weights are multiplied, the memory can start on what the next kernel reads.
+__device__ inline void prefetch_next(const NextWeights& next) {
+  constexpr int kRounds = 3;
   constexpr int kRoundBytes = 8 << 10;
   constexpr unsigned kRoundNanoseconds = 300;
   for (int round = 0; round < kRounds; ++round) {
@@ -129,15 +159,11 @@ __device__ inline void prefetch_next_weights(const NextWeights& next) {
 }
 
 // Several lanes request at once. One thread among busy multipliers gets too few turns to keep up.
-__device__ inline void produce(const ChainPlan& chain, int count) {
+__device__ inline void produce(const ChainPlan& chain) {
   constexpr int kBatch = 4;
   constexpr int kLookahead = 48;
-  if (blockIdx.x < chain.count && chain.links[blockIdx.x].has_norm && lane_id() == 0) {
-    const LinkPlan& link = chain.links[blockIdx.x];
-    for (const float* weight : {link.norm.weight, link.norm.branch_weight}) {
-      if (weight != nullptr) bulk_prefetch(weight, link.cols * sizeof(float));
-    }
-  }
+  if (lane_id() == 0) prefetch_norm_weights(chain);
+  const int count = item_count(chain);
   int prefetched = 0;
   for (int first = kFirstWindow; first < count; first += kBatch) {
     const int last = min(first + kBatch, count) - 1;
@@ -155,7 +181,7 @@ __device__ inline void produce(const ChainPlan& chain, int count) {
     if (first + lane_id() <= last) request(item);
     __syncwarp();
   }
-  if (chain.prefetches && lane_id() == 0) prefetch_next_weights(chain.next);
+  if (lane_id() == 0) prefetch_next(chain.next);
 }
 
 }  // namespace abba::cuda::polled

@@ -1,39 +1,16 @@
 #pragma once
 
-// Mailboxes, through which one link of a chain hands its results to every block of the next.
+// Mailboxes, through which blocks that are resident at once hand one another results.
 //
 // A mailbox starts as zeros, and gets the complement of each word of results. No arithmetic gives a
 // word of all ones, since the GPU's NaNs have no sign. So a word that is not zero has arrived, and
 // is all that its reader wants: no flag stands for other data, and relaxed accesses suffice.
-//
-// There are two sides. A chain uses one, and clears the other, which the chain before it used, for
-// the chain after it; the ends of the kernels order those. Each block counts the chains for itself.
 
-#include "kernels/chain/chain.hpp"
 #include "kernels/common/memory.cuh"
 
-namespace abba::cuda::polled {
+namespace abba::cuda {
 
-inline constexpr int kSideBytes = 128 << 10;
-inline constexpr int kMostBlocks = 1024;
-
-struct Workspace {
-  std::byte sides[2][kSideBytes];
-  uint32_t next_side[kMostBlocks];
-};
-static_assert(sizeof(Workspace) == kChainWorkspaceBytes);
-
-// One warp of each block calls this, once the previous kernel has ended.
-__device__ inline std::byte* take_side(Workspace& workspace) {
-  const uint32_t side = workspace.next_side[blockIdx.x];
-  __syncwarp();
-  if (lane_id() == 0) workspace.next_side[blockIdx.x] = 1 - side;
-  auto* other = reinterpret_cast<uint4*>(workspace.sides[1 - side]);
-  for (int i = blockIdx.x * kWarp + lane_id(); i < kSideBytes / 16; i += gridDim.x * kWarp) {
-    other[i] = {};
-  }
-  return workspace.sides[side];
-}
+inline constexpr int kMostPolls = 1 << 25;  // many seconds
 
 __device__ inline void post(std::byte* at, uint32_t word) {
   asm volatile("st.relaxed.gpu.global.u32 [%0], %1;" ::"l"(at), "r"(~word) : "memory");
@@ -43,6 +20,12 @@ __device__ inline void post(std::byte* at, const uint4& words) {
   asm volatile("st.relaxed.gpu.global.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(at), "r"(~words.x),
                "r"(~words.y), "r"(~words.z), "r"(~words.w)
                : "memory");
+}
+
+__device__ inline uint32_t load_relaxed_word(const std::byte* at) {
+  uint32_t word;
+  asm volatile("ld.relaxed.gpu.global.u32 %0, [%1];" : "=r"(word) : "l"(at) : "memory");
+  return word;
 }
 
 __device__ inline uint4 load_relaxed(const std::byte* at) {
@@ -62,7 +45,6 @@ __device__ inline bool has_arrived(const uint4& words) {
 // missing. It gets zeros where not `exists(i)`, and traps rather than wait for ever for a block.
 template <int kCount, class Exists, class Address>
 __device__ void receive(uint4 (&words)[kCount], const Exists& exists, const Address& address) {
-  constexpr int kMostPolls = 1 << 25;  // many seconds
 #pragma unroll
   for (int i = 0; i < kCount; ++i) {
     words[i] = exists(i) ? load_relaxed(address(i)) : uint4{~0U, ~0U, ~0U, ~0U};
@@ -83,4 +65,4 @@ __device__ void receive(uint4 (&words)[kCount], const Exists& exists, const Addr
   for (uint4& word : words) word = {~word.x, ~word.y, ~word.z, ~word.w};
 }
 
-}  // namespace abba::cuda::polled
+}  // namespace abba::cuda
