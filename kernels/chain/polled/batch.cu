@@ -402,6 +402,7 @@ void run_batch_chain(std::span<const Link> links, const Capabilities& device, st
 
 bool try_lone_batch(const Gemv& gemv, Queue queue) {
   const Link link{.gemv = gemv};
+  check_links({&link, 1}, Order::tiles);
   const Capabilities device{
       Backend::cuda, 10 * current_attribute(cudaDevAttrComputeCapabilityMajor),
       current_multiprocessors(), current_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin)};
