@@ -52,13 +52,16 @@ std::optional<Import::Format> harness_that_wrote(std::string_view text) {
 FigureSet harness_figures(Import::Format harness, std::string_view output) {
   if (harness == Import::Format::kLlamaBench) return llama_bench_figures(output);
   if (harness == Import::Format::kGoogleBenchmark) return google_benchmark_figures(output);
+  const auto reader = std::ranges::find(kHarnesses, harness, &Harness::format);
+  if (reader == kHarnesses.end()) {
+    throw std::invalid_argument(fmt::format("{} is no benchmark harness", name_of(harness)));
+  }
   const JsonOutput json = read_json_output(output);
   FigureSet set{.notices = json.notices, .breaks_off = json.broken_off.has_value()};
   for (const Harness& one : kHarnesses) {
     if (one.format == harness) json.refuse_invalid_with(one.keys[1]);
   }
-  const auto add_figures = std::ranges::find(kHarnesses, harness, &Harness::format)->add_figures;
-  for (const Json& document : json.documents) add_figures(document, set);
+  for (const Json& document : json.documents) reader->add_figures(document, set);
   if (set.figures.empty()) json.refuse(fmt::format("no result in {}'s JSON", name_of(harness)));
   for (Figure& figure : set.figures) {
     if (figure.name.empty()) throw std::invalid_argument("a result has no name");

@@ -27,6 +27,12 @@ std::string replaced(std::string text, const std::string& from, const std::strin
   return text.replace(text.find(from), from.size(), to);
 }
 
+TEST(Harnesses, ATunersFormatIsRefused) {
+  for (const auto format : {results::Import::Format::kKernelTuner, results::Import::Format::kT4}) {
+    EXPECT_THROW(results::harness_figures(format, fixture("vllm.json")), std::invalid_argument);
+  }
+}
+
 TEST(Harnesses, HyperfineGivesMediansAndNoFigureForAFailingCommand) {
   const auto figures = figures_in(fixture("hyperfine.json")).figures;
   ASSERT_EQ(figures.size(), 2);

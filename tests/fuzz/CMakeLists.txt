@@ -14,7 +14,8 @@ set(parsers
   results/exchange/harnesses.cpp results/exchange/harness_hyperfine.cpp
   results/exchange/harness_llama_batched_bench.cpp results/exchange/harness_nvbench.cpp
   results/exchange/harness_pytest_benchmark.cpp results/exchange/harness_vllm.cpp
-  tuner/space/template.cpp tuner/space/plans.cpp tuner/workers/process_worker.cpp)
+  tuner/space/template.cpp tuner/space/plans.cpp tuner/workers/process_worker.cpp
+  tuner/workers/units.cpp)
 list(TRANSFORM parsers PREPEND "${PROJECT_SOURCE_DIR}/")
 add_library(abba_lab_parsers STATIC EXCLUDE_FROM_ALL ${parsers})
 target_link_libraries(abba_lab_parsers PUBLIC abba_sdk fmt::fmt ${MUPARSER_LIBRARY} ${RE2_LIBRARY})

@@ -14,6 +14,7 @@ ChildProcess::Pipe::Pipe() = default;
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the real one keeps its handler.
 ChildProcess::ChildProcess(const std::vector<std::string>&, LineHandler, const Surroundings&) {}
 ChildProcess::~ChildProcess() = default;
+void ChildProcess::close_input() {}
 std::string describe_exit(int) { return "ended"; }
 
 std::optional<std::string> ChildProcess::read_line(double) {

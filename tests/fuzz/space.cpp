@@ -22,7 +22,9 @@ void load() {
   if (text.size() == fuzz::input.size()) return;
   const CommandOutput output{.output = std::string(fuzz::input.substr(text.size() + 1)),
                              .seconds = 1};
-  read_figures(space.figure_from, output);
+  Source source = space.figure_from;
+  if (source.kind == Source::Kind::kAuto) source.kind = recognize(output);
+  read_figures(source, output);
   if (space.bits_from && space.bits_from->is_bare_number()) read_field(*space.bits_from, output);
 }
 
