@@ -59,5 +59,14 @@ bool can_chain_dense(std::span<const Link> links, const Capabilities& device);
 void run_dense_chain(std::span<const Link> links, const Capabilities& device, std::byte* workspace,
                      Queue queue);
 
+using PolledChain = decltype(&run_polled_chain);
+
+// The polled chain that takes these links, of whatever rows and weights, or null.
+inline PolledChain polled_chain_for(std::span<const Link> links, const Capabilities& device) {
+  if (can_chain_dense(links, device)) return run_dense_chain;
+  if (can_chain_batch(links, device)) return run_batch_chain;
+  return can_poll(links, device) ? run_polled_chain : nullptr;
+}
+
 }  // namespace cuda
 }  // namespace abba

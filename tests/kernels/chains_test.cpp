@@ -118,6 +118,16 @@ TEST_F(ChainOfALayer, TakesOneRowOfSixteenBitWeights) {
   EXPECT_FALSE(cuda::can_chain_batch(links_, device_));
 }
 
+TEST_F(ChainOfALayer, GetsThePolledKernelForItsRowsAndWeights) {
+  EXPECT_EQ(cuda::polled_chain_for(links_, device_), &cuda::run_polled_chain);
+  set_rows(8);
+  EXPECT_EQ(cuda::polled_chain_for(links_, device_), &cuda::run_batch_chain);
+  make_dense();
+  EXPECT_EQ(cuda::polled_chain_for(links_, device_), nullptr);
+  set_rows(1);
+  EXPECT_EQ(cuda::polled_chain_for(links_, device_), &cuda::run_dense_chain);
+}
+
 TEST_F(ChainOfALayer, OfABatchOrOfDenseWeightsNeedsTheWholeOfAHopperCard) {
   Capabilities shared = device_;
   shared.shared_with_others = true;

@@ -121,19 +121,16 @@ class Chains {
   explicit Chains(Device& device) : device_(device) {}
 
   [[nodiscard]] bool can_run(std::span<const Link> links) const {
-    return cuda::can_chain(links, able_) || cuda::can_chain_batch(links, able_) ||
-           cuda::can_chain_dense(links, able_);
+    return cuda::can_chain(links, able_) || cuda::polled_chain_for(links, able_) != nullptr;
   }
 
   // Links that are no chain, as those that start with a norm may not be, go one by one.
   void run(std::span<const Link> links, bool polled) const {
-    if (cuda::can_chain_dense(links, able_)) {
-      cuda::run_dense_chain(links, able_, workspace_.get(), queue_);
-    } else if (cuda::can_chain_batch(links, able_)) {
-      cuda::run_batch_chain(links, able_, workspace_.get(), queue_);
-    } else if (polled && cuda::can_poll(links, able_)) {
-      cuda::run_polled_chain(links, able_, workspace_.get(), queue_);
-    } else if (cuda::can_chain(links, able_)) {
+    const cuda::PolledChain run_polled = cuda::polled_chain_for(links, able_);
+    const bool can_wait = cuda::can_chain(links, able_);
+    if (run_polled != nullptr && (polled || !can_wait)) {
+      run_polled(links, able_, workspace_.get(), queue_);
+    } else if (can_wait) {
       cuda::run_chain(links, reinterpret_cast<uint64_t*>(arrivals_.get()), queue_);
     } else {
       run_apart(links);

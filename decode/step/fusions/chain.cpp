@@ -28,13 +28,10 @@ using RunLinks = std::function<void(std::span<const Link>, Queue)>;
 // The kernel that can run these links, if any.
 RunLinks chain_for(std::span<const Link> links, const FusionTarget& target) {
   const Capabilities device = target.device;
-  const auto polled = [&](auto* run) {
+  if (const cuda::PolledChain run = cuda::polled_chain_for(links, device)) {
     return [run, device, workspace = target.memory.chain_workspace.data()](
                std::span<const Link> bound, Queue queue) { run(bound, device, workspace, queue); };
-  };
-  if (cuda::can_chain_dense(links, device)) return polled(cuda::run_dense_chain);
-  if (cuda::can_chain_batch(links, device)) return polled(cuda::run_batch_chain);
-  if (cuda::can_poll(links, device)) return polled(cuda::run_polled_chain);
+  }
   if (!cuda::can_chain(links, device)) return nullptr;
   return [arrivals = target.memory.chain_arrivals.data()](
              std::span<const Link> bound, Queue queue) { cuda::run_chain(bound, arrivals, queue); };
