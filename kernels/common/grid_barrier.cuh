@@ -9,7 +9,7 @@
 // after that acquire. This covers ordinary loads alone: what another block wrote must not be read
 // by the non-coherent path (ld.nc) or by a bulk copy, which are kept for weights.
 
-#include "kernels/common/mailbox.cuh"
+#include "kernels/common/launch.cuh"
 
 namespace abba::cuda {
 

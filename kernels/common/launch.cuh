@@ -17,6 +17,9 @@ namespace abba::cuda {
 inline constexpr int kWarp = 32;
 inline constexpr unsigned kAllLanes = ~0U;
 
+// A block that waits for another traps after so many polls, which take many seconds.
+inline constexpr int kMostPolls = 1 << 25;
+
 struct Geometry {
   dim3 grid;
   int threads;

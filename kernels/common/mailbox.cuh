@@ -10,8 +10,6 @@
 
 namespace abba::cuda {
 
-inline constexpr int kMostPolls = 1 << 25;  // many seconds
-
 __device__ inline void post(std::byte* at, uint32_t word) {
   asm volatile("st.relaxed.gpu.global.u32 [%0], %1;" ::"l"(at), "r"(~word) : "memory");
 }
