@@ -215,7 +215,7 @@ __device__ void multiply(const ChainPlan& chain, int warp) {
         for (int slot = 0; slot < slots; ++slot, item.advance(chain)) {
           await_phase(&item.barriers().full, item.phase);
           visit(item.weights<Tile>(chain));
-          warp_arrive(&item.barriers().multiplied);
+          arrive(&item.barriers().multiplied);
         }
       };
       const int blocks =
@@ -299,7 +299,7 @@ __device__ void add_up(const ChainPlan& chain, int adder) {
         float4 total = mine && chunk > 0 ? *kept : float4{};
         await_phase(&item.barriers().multiplied, item.phase);
         if (mine) add_item<Tile>(total, item.weights<Tile>(chain), pairs);
-        warp_arrive(&item.barriers().empty);
+        arrive(&item.barriers().empty);
         if (!mine) continue;
         if (!last) {
           *kept = total;
@@ -322,8 +322,8 @@ __global__ void __launch_bounds__(kThreads, 1)
   const int warp = warp_id();
   if (lane_id() == 0 && warp < chain.stages) {
     init_counting_barrier(&header().stages[warp].full, 1);
-    init_counting_barrier(&header().stages[warp].multiplied, kMultipliers);
-    init_counting_barrier(&header().stages[warp].empty, kAdders);
+    init_barrier_of_warps(&header().stages[warp].multiplied, kMultipliers);
+    init_barrier_of_warps(&header().stages[warp].empty, kAdders);
   }
   if (lane_id() == 0 && warp == kMostStages) header().mailboxes.init();
   __syncthreads();

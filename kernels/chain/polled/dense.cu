@@ -220,7 +220,7 @@ __device__ void multiply(const ChainPlan& chain, int warp) {
       const float2 sums =
           multiply_item<kType>(link, upper, two ? upper + link.cols / kOctet : nullptr);
       finish_item(link, share.output(number - first), sums);
-      warp_arrive(&barriers.empty);
+      arrive(&barriers.empty);
     }
     first += share.outputs;
   }
@@ -231,7 +231,7 @@ __global__ void __maxnreg__(kRegisters) polled_dense(const __grid_constant__ Cha
   const int warp = warp_id();
   if (lane_id() == 0) {
     for (int place = warp; place < kPlaces && warp < kMultipliers; place += kMultipliers) {
-      init_counting_barrier(&header().places[place].empty, 1);
+      init_barrier_of_warps(&header().places[place].empty, 1);
       init_counting_barrier(&header().places[place].full, 1);
     }
     if (warp == kMultipliers) header().mailboxes.init();

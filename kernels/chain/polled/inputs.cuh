@@ -21,7 +21,7 @@ __device__ void finish_chunk(const LinkPlan& link, int chunk, const typename Til
     if (lane_id() < kChunk / 2)
       to[group * kChunk / 2] = {sums.of[group].upper[0], sums.of[group].upper[1]};
   }
-  warp_arrive(in_shared<uint64_t>(link.ready_at) + chunk);
+  arrive(in_shared<uint64_t>(link.ready_at) + chunk);
 }
 
 // One warp stages a chunk, from a mailbox or from what an earlier kernel wrote.
@@ -68,7 +68,7 @@ __device__ void stage_norm(const LinkPlan& link, const Share& share, uint64_t* n
       in_shared<float>(link.x_sums_at)[block] = group_sums[i];
     }
   }
-  warp_arrive(normed);
+  arrive(normed);
 #pragma unroll
   for (int i = 0; i < Norm::kFold; ++i) {
     if (norm.is_writer(share, i)) norm.store(i, group_sums[i]);

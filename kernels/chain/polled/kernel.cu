@@ -52,11 +52,8 @@ __device__ void multiply_items(const LinkPlan& link, int& number, int end) {
       x_sums.of[group] = {{both.x, both.y}};
     }
     store_chunk_of_one_row<Tile>(sums, scales, x_sums, in_shared<float>(data.sums));
-    __syncwarp();
-    if (lane_id() == 0) {
-      arrive(in_shared<uint64_t>(signals.summed));
-      arrive(&stage_of(signals).empty);
-    }
+    arrive(in_shared<uint64_t>(signals.summed));
+    arrive(&stage_of(signals).empty);
   }
 }
 

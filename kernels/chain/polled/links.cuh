@@ -81,23 +81,23 @@ __device__ T* in_shared(int offset) {
   return reinterpret_cast<T*>(shared + offset);
 }
 
-// For a barrier that counts warps. It releases what any lane has written.
-__device__ inline void warp_arrive(uint64_t* barrier) {
-  __syncwarp();
-  if (lane_id() == 0) arrive(barrier);
+// Every lane of these warps arrives. One could speak for the rest after a __syncwarp(), but that is
+// no faster, and racecheck would report the other lanes' accesses as hazards.
+__device__ inline void init_barrier_of_warps(uint64_t* barrier, int warps) {
+  init_counting_barrier(barrier, warps * kWarp);
 }
 
 // In shared memory. One warp opens them, and so shows that the previous kernel has ended.
 class Mailboxes {
  public:
-  __device__ void init() { init_counting_barrier(&opened_, 1); }
+  __device__ void init() { init_barrier_of_warps(&opened_, 1); }
 
   // A lone link needs none.
   template <class Plan>
   __device__ void open(const RoutedChain<Plan>& chain) {
     std::byte* side = chain.count > 1 ? take_side(*chain.workspace, chain.mailbox_bytes) : nullptr;
     if (lane_id() == 0) side_ = side;
-    warp_arrive(&opened_);
+    arrive(&opened_);
   }
 
   __device__ bool are_open() { return has_phase_ended(&opened_, 0); }

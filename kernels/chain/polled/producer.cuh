@@ -75,13 +75,13 @@ __device__ inline void request(const Item& item) {
 // The barriers of a link's chunks and outputs. Each warp of its `warps` makes some.
 __device__ inline void init_link_barriers(const LinkPlan& link, int warp, int warps) {
   for (int i = warp; i < link.chunks; i += warps) {
-    init_counting_barrier(in_shared<uint64_t>(link.ready_at) + i, 1);
+    init_barrier_of_warps(in_shared<uint64_t>(link.ready_at) + i, 1);
   }
   const Loan loan = loan_of(link);
   const int outputs = Share(link).outputs;
   for (int i = warp; i < outputs + min(loan.borrowed, 1); i += warps) {
     const int own = (link.chunks << link.gated) - (i == outputs - 1 ? loan.lent : 0);
-    init_counting_barrier(in_shared<uint64_t>(link.summed_at) + i,
+    init_barrier_of_warps(in_shared<uint64_t>(link.summed_at) + i,
                           i < outputs ? own : loan.borrowed);
   }
 }
@@ -103,7 +103,7 @@ __device__ void prepare_block(const ChainPlan& chain, int warp) {
   }
   if (lane_id() == 0) {
     for (int stage = warp; stage < chain.stages; stage += kWarps) {
-      init_counting_barrier(&header().stages[stage].empty, 1);
+      init_barrier_of_warps(&header().stages[stage].empty, 1);
       init_counting_barrier(&header().stages[stage].full, 1);
     }
     show_barriers_to_copies();
@@ -111,7 +111,7 @@ __device__ void prepare_block(const ChainPlan& chain, int warp) {
 
     if (const int rank = warp - kListers; rank >= 0 && rank < kMaxLinks * kWarpsOfALink) {
       init_link_barriers(chain.links[rank % kMaxLinks], rank / kMaxLinks, kWarpsOfALink);
-      if (rank < kMaxLinks) init_counting_barrier(&header().normed[rank], kMultipliers);
+      if (rank < kMaxLinks) init_barrier_of_warps(&header().normed[rank], kMultipliers);
     }
     if (warp == kWarps - 1) header().mailboxes.init();
   }
