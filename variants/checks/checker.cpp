@@ -6,11 +6,6 @@
 #include "variants/checks/text.hpp"
 
 namespace abba::checks {
-namespace {
-
-constexpr int kOverlapArchitecture = 90;
-
-}  // namespace
 
 std::vector<const Variant*> Checker::applicable(const Call& call) const {
   const Capabilities capabilities = device_.capabilities();
@@ -40,6 +35,13 @@ std::vector<Checker::Trial> Checker::trials_of(const Problem& problem) const {
     add("overlapping", 3);
     queue.max_shared = true;
     add("overlapping, with the most shared memory", 1);
+    // A kernel may start on a guess at a position, a page or an expert. Here each is wrong in turn.
+    for (const Array& array : problem.arrays()) {
+      if (array.role != Role::input || !std::holds_alternative<IdType>(array.type)) continue;
+      trials.push_back({.note = text("with '", array.name, "' written late"),
+                        .arrangement = {std::min(problem.items(), 3)},
+                        .late_input = array.name});
+    }
   }
   add_equivalents(trials, problem);
   return trials;
@@ -86,6 +88,10 @@ void Checker::check(const Cases& cases) {
           Stage stage(device_, problem, trial.arrangement, variant->order);
           if (trial.equivalent) {
             trial.equivalent(*variant, stage.call());
+          } else if (!trial.late_input.empty()) {
+            Stage::NamedBytes late = stage.activations();
+            std::erase_if(late, [&](const auto& input) { return input.first != trial.late_input; });
+            stage.run_before_inputs(late, *variant);
           } else {
             variant->run(stage.call(), trial.queue);
           }

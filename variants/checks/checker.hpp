@@ -31,6 +31,7 @@ class Checker {
     Queue queue;
     // Where given, runs in the variant's place, and must give its bits.
     std::function<void(const Variant&, const Call&)> equivalent;
+    std::string late_input;  // Where given, the previous kernel writes it last of all.
   };
 
   [[nodiscard]] std::vector<Trial> trials_of(const Problem& problem) const;

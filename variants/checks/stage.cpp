@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "variants/checks/late_copy.hpp"
 #include "variants/checks/text.hpp"
 
 namespace abba::checks {
@@ -95,6 +96,25 @@ Stage::NamedBytes Stage::activations() const {
     inputs.emplace_back(array->name, std::span(memory_.get() + offset, bytes));
   }
   return inputs;
+}
+
+void Stage::run_before_inputs(const NamedBytes& inputs, const Variant& variant) {
+  LateCopies late;
+  std::vector<Buffer> saved;
+  for (const auto& [name, bytes] : inputs) {
+    if (late.count == LateCopies::kMost) break;
+    std::byte* copy = saved.emplace_back(device_.allocate(std::ssize(bytes))).get();
+    device_.copy(copy, bytes.data(), std::ssize(bytes));
+    device_.clear(bytes.data(), std::ssize(bytes));
+    late.copies[late.count++] = {bytes.data(), copy, std::ssize(bytes)};
+  }
+  Queue queue = device_.queue();
+#ifdef ABBA_HAS_CUDA
+  copy_late(late, queue);
+#endif
+  queue.overlap = true;
+  variant.run(call_, queue);
+  device_.synchronize();
 }
 
 // The first `bytes` of an array before a run, between its guards.

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "variants/checks/equivalents.hpp"
-#include "variants/checks/late_copy.hpp"
 #include "variants/checks/text.hpp"
 
 namespace abba::checks {
@@ -130,31 +129,12 @@ Finding StrictCheck::check_batch(const Variant& variant, int items, Witnesses& w
   return stage.inspect(witnesses, batch_of(variant, items));
 }
 
-// The activations are zeros until the previous kernel ends, which lets this one start early.
-Finding StrictCheck::check_late_inputs([[maybe_unused]] const Variant& variant,
-                                       [[maybe_unused]] Witnesses& witnesses) {
-#ifdef ABBA_HAS_CUDA
-  constexpr int kFirstToOverlap = 90;
-  if (device_.capabilities().architecture < kFirstToOverlap) return {};
+Finding StrictCheck::check_late_inputs(const Variant& variant, Witnesses& witnesses) {
+  if (device_.capabilities().architecture < kOverlapArchitecture) return {};
   Stage stage(device_, step_, {.items = items_}, variant.order);
-  LateCopies late;
-  std::vector<Buffer> saved;
-  for (const auto& [name, bytes] : stage.activations()) {
-    if (late.count == LateCopies::kMost) break;
-    std::byte* copy = saved.emplace_back(device_.allocate(std::ssize(bytes))).get();
-    device_.copy(copy, bytes.data(), std::ssize(bytes));
-    device_.clear(bytes.data(), std::ssize(bytes));
-    late.copies[late.count++] = {bytes.data(), copy, std::ssize(bytes)};
-  }
-  Queue queue = device_.queue();
-  copy_late(late, queue);
-  queue.overlap = true;
-  variant.run(stage.call(), queue);
+  stage.run_before_inputs(stage.activations(), variant);
   return under("works outside the timed stream: it does not await the previous kernel",
                stage.inspect(witnesses, batch_of(variant, items_)));
-#else
-  return {};
-#endif
 }
 
 Finding StrictCheck::check_prompt(const Variant& variant) {
