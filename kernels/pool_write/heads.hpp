@@ -57,21 +57,36 @@ struct Head {
     return is_query() ? write.q_weight.data() : write.k_weight.data();
   }
 
+  struct Angle {
+    float cos, sin;
+  };
+  [[nodiscard]] ABBA_PORTABLE bool turns(int i) const {
+    return !is_value() && i < write.rotary_dims;
+  }
+  // Of a dim that turns.
+  [[nodiscard]] ABBA_PORTABLE Angle angle(int i, int position) const {
+    const int half = write.rotary_dims / 2;
+    const int64_t entry = int64_t{position} * half + (i < half ? i : i - half);
+    return {write.cos.data()[entry], write.sin.data()[entry]};
+  }
+  [[nodiscard]] ABBA_PORTABLE float turn(const float* n, int i, Angle by) const {
+    const int half = write.rotary_dims / 2;
+    const float partner = i < half ? -n[i + half] : n[i - half];
+    return fmaf(n[i], by.cos, partner * by.sin);
+  }
   // Dim `i` of the rotated head, from the values `n` before rotation.
   [[nodiscard]] ABBA_PORTABLE float rotate(const float* n, int i, int position) const {
-    const int half = write.rotary_dims / 2;
-    if (is_value() || i >= write.rotary_dims) return n[i];
-    const int64_t entry = int64_t{position} * half + (i < half ? i : i - half);
-    const float partner = i < half ? -n[i + half] : n[i - half];
-    return fmaf(n[i], write.cos.data()[entry], partner * write.sin.data()[entry]);
+    return turns(i) ? turn(n, i, angle(i, position)) : n[i];
   }
 
   [[nodiscard]] ABBA_PORTABLE uint16_t* scratch() const {
     return write.scratch.data() + (int64_t{row} * count(write) + index) * write.pool.head_dim;
   }
   [[nodiscard]] ABBA_PORTABLE uint16_t* destination(int position) const {
+    return destination(position, write.batch.pages_of(row)[position / kPageSlots]);
+  }
+  [[nodiscard]] ABBA_PORTABLE uint16_t* destination(int position, int page) const {
     if (is_query()) return write.q_out + (int64_t{row} * write.heads + index) * write.pool.head_dim;
-    const int page = write.batch.pages_of(row)[position / kPageSlots];
     return write.pool.key(page, write.layer, position, kv_head()) +
            (is_value() ? write.pool.value_offset() : 0);
   }

@@ -13,93 +13,131 @@
 namespace abba::cuda {
 namespace prep {
 
-struct Thread {
-  Head head;
-  int dim;
-  bool active;
-  int position;
+// One dim of a head. It takes nothing from an earlier kernel until it fetches.
+class Thread {
+ public:
+  struct Normalized {
+    float unit;   // N(x), which is the value that a key makes
+    float value;  // what is rotated, rounded to bf16
+  };
+
+  const Head head;
+  const int dim = threadIdx.x;
+  const bool active = dim < head.write.pool.head_dim;
+
+  __device__ explicit Thread(const PoolWrite& write)
+      : head{write, static_cast<int>(blockIdx.y), static_cast<int>(blockIdx.x)} {}
+
+  __device__ void load_weights() {
+    if (active && head.bias() != nullptr) bias_ = head.bias()[dim];
+    if (active && head.weight() != nullptr) weight_ = head.weight()[dim];
+    source_ = as_a_whole(static_cast<const uint16_t*>(head.source().data) + dim);
+  }
+
+  __device__ uint32_t fetch() const { return active ? *source_ : 0; }
+
+  __device__ Normalized normalize(uint32_t fetched) const {
+    __shared__ float warp_sums[kMaxHeadDim / kWarp];
+    float x = unpack_one(fetched, Scalar::bf16);
+    if (head.bias() != nullptr) x = rounded(x + bias_, Scalar::bf16);
+    const float sum = warp_sum(x * x);
+    if (lane_id() == 0) warp_sums[dim / kWarp] = sum;
+    __syncthreads();
+    const float squares = warp_sum(lane_id() < blockDim.x / kWarp ? warp_sums[lane_id()] : 0);
+    const float unit = x * inverse_rms(squares, head.write.pool.head_dim, head.write.eps);
+    return {unit, head.normalized() ? rounded(unit * weight_, Scalar::bf16) : x};
+  }
+
+  __device__ Head::Angle angle(int position) const {
+    return head.turns(dim) ? head.angle(dim, position) : Head::Angle{};
+  }
+
+  __device__ float rotate(float value, Head::Angle by) const {
+    __shared__ float n[kMaxHeadDim];
+    n[dim] = value;
+    __syncthreads();
+    return head.turns(dim) ? head.turn(n, dim, by) : value;
+  }
+
+  __device__ void put(uint16_t* to, float value) const {
+    if (active) store_one({to, Scalar::bf16}, dim, value);
+  }
+  __device__ float from_scratch() const {
+    return active ? load_one({head.scratch(), Scalar::bf16}, dim) : 0;
+  }
+
+ private:
+  const uint16_t* source_ = nullptr;
+  float bias_ = 0;
+  float weight_ = 1;
 };
 
-// Asks the L2 for this head's weights and, on a guess at the position, its cosines and sines.
-__device__ inline void prefetch_tables(const PoolWrite& write) {
-  const Head head{write, static_cast<int>(blockIdx.y), static_cast<int>(blockIdx.x)};
-  const int dim = threadIdx.x;
-  const int half = write.rotary_dims / 2;
-  if (head.weight() != nullptr && dim < write.pool.head_dim) prefetch_line(head.weight() + dim);
-  if (head.bias() != nullptr && dim < write.pool.head_dim) prefetch_line(head.bias() + dim);
-  if (dim >= half) return;
-  const int64_t entry = int64_t{guessed_position(write.batch, head.row)} * half + dim;
-  prefetch_line(write.cos.data() + entry);
-  prefetch_line(write.sin.data() + entry);
-}
+// All that a thread takes from its row's position and page.
+struct Slot {
+  int position, page;
+  Head::Angle angle;
+  uint16_t* destination;
 
-__device__ inline Thread start(const PoolWrite& write, bool ahead = false) {
-  release_next_kernel();
-  if (ahead) prefetch_tables(write);
+  __device__ Slot(const Thread& thread, int position, int page)
+      : position(position),
+        page(page),
+        angle(thread.angle(position)),
+        destination(as_a_whole(thread.head.destination(position, page))) {}
+};
+
+// While the previous kernel runs, it works out its slot on a guess. The projection and what checks
+// that guess then come in one trip to memory.
+__global__ void pool_write_fused(const __grid_constant__ PoolWrite write, bool holds_back) {
+  if (!holds_back) release_next_kernel();
+  Thread thread(write);
+  thread.load_weights();
+  const int row = thread.head.row;
+  const int32_t* pages = write.batch.pages_of(row);
+  const int guessed = guessed_position(write.batch, row);
+  const int32_t* entry = as_a_whole(pages + guessed / kPageSlots);
+  Slot slot(thread, guessed, guess(entry));
   await_previous_kernel();
-  const int row = blockIdx.y;
+  if (holds_back) release_next_kernel();
+
+  const uint32_t fetched = thread.fetch();
+  const int page = *entry;
   const int position = checked_position(write.batch, row);
-  checked_page(write.pool, write.batch.pages_of(row), position);
-  const int dim = threadIdx.x;
-  return {{write, row, static_cast<int>(blockIdx.x)}, dim, dim < write.pool.head_dim, position};
-}
-
-__device__ inline void put(const Thread& thread, uint16_t* head, float value) {
-  if (thread.active) store_one({head, Scalar::bf16}, thread.dim, value);
-}
-
-// This dim of the head, rounded to bf16. Stores the value that a key makes, if `value` is given.
-__device__ inline float normalize(const Thread& thread, uint16_t* value) {
-  __shared__ float warp_sums[kMaxHeadDim / kWarp];
-  const Head& head = thread.head;
-  float x = thread.active ? load_one(head.source(), thread.dim) : 0;
-  if (thread.active && head.bias() != nullptr) {
-    x = rounded(x + head.bias()[thread.dim], Scalar::bf16);
+  if (position != slot.position || page != slot.page || !write.pool.holds(page)) {
+    slot = {thread, position, checked_page(write.pool, pages, position)};
   }
-  const float weight = thread.active && head.weight() != nullptr ? head.weight()[thread.dim] : 1;
-  const float sum = warp_sum(x * x);
-  if (lane_id() == 0) warp_sums[threadIdx.x / kWarp] = sum;
-  __syncthreads();
-  const float squares = warp_sum(lane_id() < blockDim.x / kWarp ? warp_sums[lane_id()] : 0);
-  const float unit = x * inverse_rms(squares, head.write.pool.head_dim, head.write.eps);
-  if (value != nullptr) put(thread, value, unit);
-  return head.normalized() ? rounded(unit * weight, Scalar::bf16) : x;
+  const auto [unit, value] = thread.normalize(fetched);
+  if (thread.head.makes_value()) thread.put(slot.destination + write.pool.value_offset(), unit);
+  thread.put(slot.destination, thread.rotate(value, slot.angle));
 }
 
-__device__ inline float rotate(const Thread& thread, float value) {
-  __shared__ float n[kMaxHeadDim];
-  n[thread.dim] = value;
-  __syncthreads();
-  return thread.head.rotate(n, thread.dim, thread.position);
-}
-
-__device__ inline float from_scratch(const Thread& thread) {
-  return thread.active ? load_one({thread.head.scratch(), Scalar::bf16}, thread.dim) : 0;
-}
-
-__global__ void pool_write_fused(const __grid_constant__ PoolWrite write, bool ahead) {
-  const Thread thread = start(write, ahead);
-  const Head& head = thread.head;
-  const float n =
-      normalize(thread, head.makes_value() ? head.value().destination(thread.position) : nullptr);
-  put(thread, head.destination(thread.position), rotate(thread, n));
+// Gives the row's position, once the previous kernel has ended.
+__device__ inline int start(const PoolWrite& write) {
+  release_next_kernel();
+  await_previous_kernel();
+  const int position = checked_position(write.batch, blockIdx.y);
+  checked_page(write.pool, write.batch.pages_of(blockIdx.y), position);
+  return position;
 }
 
 __global__ void pool_write_normalize(const __grid_constant__ PoolWrite write) {
-  const Thread thread = start(write);
-  const Head& head = thread.head;
-  put(thread, head.scratch(),
-      normalize(thread, head.makes_value() ? head.value().scratch() : nullptr));
+  start(write);
+  Thread thread(write);
+  thread.load_weights();
+  const auto [unit, value] = thread.normalize(thread.fetch());
+  if (thread.head.makes_value()) thread.put(thread.head.value().scratch(), unit);
+  thread.put(thread.head.scratch(), value);
 }
 
 __global__ void pool_write_rotate(const __grid_constant__ PoolWrite write) {
-  const Thread thread = start(write);
-  put(thread, thread.head.scratch(), rotate(thread, from_scratch(thread)));
+  const int position = start(write);
+  const Thread thread(write);
+  thread.put(thread.head.scratch(), thread.rotate(thread.from_scratch(), thread.angle(position)));
 }
 
 __global__ void pool_write_scatter(const __grid_constant__ PoolWrite write) {
-  const Thread thread = start(write);
-  put(thread, thread.head.destination(thread.position), from_scratch(thread));
+  const int position = start(write);
+  const Thread thread(write);
+  thread.put(thread.head.destination(position), thread.from_scratch());
 }
 
 constexpr int kHeadsOfABlock = 4;
@@ -164,8 +202,12 @@ Geometry over_heads(const PoolWrite& write, int heads) {
 
 void pool_write_fused(const PoolWrite& write, Queue queue) {
   check(write);
+  // One long row's attention is quicker if it starts only once the previous kernel has left the
+  // SMs. With more rows or fewer keys, the head start is worth more.
+  constexpr int kFewKeys = 2048;
+  const bool holds_back = write.batch.rows() == 1 && write.batch.limit > kFewKeys;
   launch(prep::pool_write_fused, prep::over_heads(write, Head::inputs(write)), queue, write,
-         queue.overlap);
+         holds_back);
 }
 
 void pool_write_by_warp(const PoolWrite& write, Queue queue) {
