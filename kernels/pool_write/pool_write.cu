@@ -28,7 +28,8 @@ class Thread {
   __device__ explicit Thread(const PoolWrite& write)
       : head{write, static_cast<int>(blockIdx.y), static_cast<int>(blockIdx.x)} {}
 
-  __device__ void load_weights() {
+  // Comes before fetch() and normalize().
+  __device__ void prepare() {
     if (active && head.bias() != nullptr) bias_ = head.bias()[dim];
     if (active && head.weight() != nullptr) weight_ = head.weight()[dim];
     source_ = as_a_whole(static_cast<const uint16_t*>(head.source().data) + dim);
@@ -90,19 +91,20 @@ struct Slot {
 __global__ void pool_write_fused(const __grid_constant__ PoolWrite write, bool holds_back) {
   if (!holds_back) release_next_kernel();
   Thread thread(write);
-  thread.load_weights();
+  thread.prepare();
   const int row = thread.head.row;
   const int32_t* pages = write.batch.pages_of(row);
   const int guessed = guessed_position(write.batch, row);
   const int32_t* entry = as_a_whole(pages + guessed / kPageSlots);
-  Slot slot(thread, guessed, guess(entry));
+  const int guessed_page = guess(entry);
+  Slot slot(thread, guessed, write.pool.holds(guessed_page) ? guessed_page : 0);
   await_previous_kernel();
   if (holds_back) release_next_kernel();
 
   const uint32_t fetched = thread.fetch();
   const int page = *entry;
   const int position = checked_position(write.batch, row);
-  if (position != slot.position || page != slot.page || !write.pool.holds(page)) {
+  if (position != slot.position || page != slot.page) {
     slot = {thread, position, checked_page(write.pool, pages, position)};
   }
   const auto [unit, value] = thread.normalize(fetched);
@@ -122,7 +124,7 @@ __device__ inline int start(const PoolWrite& write) {
 __global__ void pool_write_normalize(const __grid_constant__ PoolWrite write) {
   start(write);
   Thread thread(write);
-  thread.load_weights();
+  thread.prepare();
   const auto [unit, value] = thread.normalize(thread.fetch());
   if (thread.head.makes_value()) thread.put(thread.head.value().scratch(), unit);
   thread.put(thread.head.scratch(), value);

@@ -38,7 +38,8 @@ class Mixer {
     const int page_count = ceil_div(limit, kPageSlots);
     std::vector<int32_t> pages(int64_t{rows} * page_count);
     std::iota(pages.rbegin(), pages.rend(), 0);
-    const Batch batch{rows, 1, keep(shape.positions), limit, keep(pages), page_count};
+    const Batch batch{rows,      1, keep("start", shape.positions), limit, keep("pages", pages),
+                      page_count};
 
     const int dim = shape.heads.dim;
     const int width = shape.heads.queries * dim;
@@ -94,10 +95,13 @@ class Mixer {
 
   PoolWrite write;
   Attention attention;
+  NamedBytes guessed;  // the positions and the pages
 
  private:
-  const int32_t* keep(const std::vector<int32_t>& values) {
-    return reinterpret_cast<const int32_t*>(memory_.emplace_back(device_.upload(values)).get());
+  const int32_t* keep(const char* name, const std::vector<int32_t>& values) {
+    std::byte* data = memory_.emplace_back(device_.upload(values)).get();
+    guessed.emplace_back(name, std::span(data, std::span(values).size_bytes()));
+    return reinterpret_cast<const int32_t*>(data);
   }
 
   template <class T>
@@ -115,14 +119,16 @@ class Mixer {
   int64_t elements_ = 0;
 };
 
-Finding check_mixer(Device& device, Mixer& mixer, std::byte* workspace) {
+Finding check_mixer(Device& device, Mixer& mixer, std::byte* workspace, const NamedBytes& late) {
   const std::vector<uint16_t> expected = mixer.after([&] {
     cuda::pool_write_fused(mixer.write, device.queue());
     cuda::attention_tensor(mixer.attention, device.queue(), kMaxSplits);
   });
   const std::vector<uint16_t> got = mixer.after([&] {
-    cuda::run_chained_attention(mixer.write, mixer.attention, device.capabilities(), workspace,
-                                {device.queue().stream, true});
+    run_before_inputs(device, late, [&](Queue queue) {
+      cuda::run_chained_attention(mixer.write, mixer.attention, device.capabilities(), workspace,
+                                  queue);
+    });
   });
   if (got != expected) {
     return broken(text("element ", std::ranges::mismatch(got, expected).in1 - got.begin(),
@@ -153,10 +159,15 @@ void check_chained_attention(Checker& checker) {
   for (const MixerShape& shape : shapes) {
     Mixer mixer(device, shape);
     if (!cuda::can_chain(mixer.write, mixer.attention, device.capabilities())) continue;
-    checker.record(
-        "chain", "attention",
-        text(shape.heads.queries, " heads of ", shape.heads.dim, " at ", shape.positions.front()),
-        [&] { return check_mixer(device, mixer, workspace.get()); });
+    const auto check = [&](const std::string& how, const NamedBytes& late) {
+      checker.record("chain", "attention",
+                     text(shape.heads.queries, " heads of ", shape.heads.dim, " at ",
+                          shape.positions.front(), how),
+                     [&] { return check_mixer(device, mixer, workspace.get(), late); });
+    };
+    check("", {});
+    for (const auto& input : mixer.guessed)
+      check(text(", with '", input.first, "' written late"), {input});
   }
 }
 

@@ -89,9 +89,10 @@ void Checker::check(const Cases& cases) {
           if (trial.equivalent) {
             trial.equivalent(*variant, stage.call());
           } else if (!trial.late_input.empty()) {
-            Stage::NamedBytes late = stage.activations();
+            NamedBytes late = stage.activations();
             std::erase_if(late, [&](const auto& input) { return input.first != trial.late_input; });
-            stage.run_before_inputs(late, *variant);
+            run_before_inputs(device_, late,
+                              [&](Queue queue) { variant->run(stage.call(), queue); });
           } else {
             variant->run(stage.call(), trial.queue);
           }

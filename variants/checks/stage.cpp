@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "variants/checks/late_copy.hpp"
 #include "variants/checks/text.hpp"
 
 namespace abba::checks {
@@ -77,7 +76,7 @@ void Stage::lay_out() {
   device_.synchronize();  // a kernel that overlaps reads its weights early
 }
 
-Stage::NamedBytes Stage::large_inputs() const {
+NamedBytes Stage::large_inputs() const {
   NamedBytes inputs;
   for (const auto& [array, offset, bytes] : placed_) {
     if (array->role != Role::input || bytes <= kSmallBytes) continue;
@@ -88,7 +87,7 @@ Stage::NamedBytes Stage::large_inputs() const {
   return inputs;
 }
 
-Stage::NamedBytes Stage::activations() const {
+NamedBytes Stage::activations() const {
   NamedBytes inputs;
   for (const auto& [array, offset, bytes] : placed_) {
     const bool of_ids = std::holds_alternative<IdType>(array->type);
@@ -96,25 +95,6 @@ Stage::NamedBytes Stage::activations() const {
     inputs.emplace_back(array->name, std::span(memory_.get() + offset, bytes));
   }
   return inputs;
-}
-
-void Stage::run_before_inputs(const NamedBytes& inputs, const Variant& variant) {
-  LateCopies late;
-  std::vector<Buffer> saved;
-  for (const auto& [name, bytes] : inputs) {
-    if (late.count == LateCopies::kMost) break;
-    std::byte* copy = saved.emplace_back(device_.allocate(std::ssize(bytes))).get();
-    device_.copy(copy, bytes.data(), std::ssize(bytes));
-    device_.clear(bytes.data(), std::ssize(bytes));
-    late.copies[late.count++] = {bytes.data(), copy, std::ssize(bytes)};
-  }
-  Queue queue = device_.queue();
-#ifdef ABBA_HAS_CUDA
-  copy_late(late, queue);
-#endif
-  queue.overlap = true;
-  variant.run(call_, queue);
-  device_.synchronize();
 }
 
 // The first `bytes` of an array before a run, between its guards.

@@ -5,12 +5,10 @@
 #include <map>
 
 #include "kernels/device/device.hpp"
+#include "variants/checks/late_inputs.hpp"
 #include "variants/checks/problem.hpp"
-#include "variants/registry.hpp"
 
 namespace abba::checks {
-
-inline constexpr int kOverlapArchitecture = 90;  // The first whose kernels can overlap.
 
 // The first right result of each distinct item of each output. Later runs must repeat its bits.
 struct Witness {
@@ -40,14 +38,9 @@ class Stage {
 
   // The inputs that inspect() leaves out: the large ones, and weights in another order. Each has
   // its name and its place in memory.
-  using NamedBytes = std::vector<std::pair<std::string, std::span<std::byte>>>;
   [[nodiscard]] NamedBytes large_inputs() const;
   // The inputs that a step's earlier kernels write.
   [[nodiscard]] NamedBytes activations() const;
-
-  // Runs `variant` beside a kernel that ends late. Until then, these inputs are zeros. The device
-  // must be able to overlap kernels.
-  void run_before_inputs(const NamedBytes& inputs, const Variant& variant);
 
  private:
   struct Placed {

@@ -91,7 +91,7 @@ Finding StrictCheck::check(const Variant& variant, const user::Program& program)
 Finding StrictCheck::check_calls_in_a_row(const Variant& variant, const user::Program& program,
                                           Witnesses& witnesses) {
   Stage first(device_, step_, {.items = items_}, variant.order);
-  const Stage::NamedBytes inputs = first.large_inputs();
+  const NamedBytes inputs = first.large_inputs();
   std::vector<Bytes> before;
   for (const auto& [name, bytes] : inputs) {
     before.push_back(device_.download(bytes.data(), std::ssize(bytes)));
@@ -132,7 +132,8 @@ Finding StrictCheck::check_batch(const Variant& variant, int items, Witnesses& w
 Finding StrictCheck::check_late_inputs(const Variant& variant, Witnesses& witnesses) {
   if (device_.capabilities().architecture < kOverlapArchitecture) return {};
   Stage stage(device_, step_, {.items = items_}, variant.order);
-  stage.run_before_inputs(stage.activations(), variant);
+  run_before_inputs(device_, stage.activations(),
+                    [&](Queue queue) { variant.run(stage.call(), queue); });
   return under("works outside the timed stream: it does not await the previous kernel",
                stage.inspect(witnesses, batch_of(variant, items_)));
 }
