@@ -17,7 +17,7 @@ foreach(header IN ITEMS
     common/views delta_net/delta_net device/device embed/embed fill/fill gemv/gemv layout/encoding
     layout/fixtures layout/matrix layout/relayout layout/tiles norm/norm pool_write/pool_write
     sample/sample translate/translate experts/experts experts/grouped gemm/gemm
-    chain/attention/attention)
+    chain/attention/attention chain/deferred_delta)
   cmake_path(GET header PARENT_PATH folder)
   install(FILES kernels/${header}.hpp DESTINATION "${headers}/kernels/${folder}")
 endforeach()

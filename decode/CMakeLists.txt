@@ -7,8 +7,8 @@ abba_library(abba_step
   UNIT
     memory/paged_cache.cpp memory/state.cpp memory/weights.cpp
     step/flop_count.cpp step/fusion.cpp step/schedule.cpp step/sites.cpp step/step.cpp
-    step/fusions/chain.cpp step/fusions/chained_attention.cpp step/fusions/delta_norm.cpp
-    step/fusions/gate_up.cpp step/fusions/stacked_projections.cpp
+    step/fusions/chain.cpp step/fusions/chained_attention.cpp step/fusions/deferred_delta.cpp
+    step/fusions/delta_norm.cpp step/fusions/gate_up.cpp step/fusions/stacked_projections.cpp
   PUBLIC abba_model abba_variants fmt::fmt)
 
 # Steps replayed and hashed: all that a production build may have of the decoder.

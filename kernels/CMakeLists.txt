@@ -21,7 +21,7 @@ set(cpu_sources
 set(cuda_sources
   attention/merge.cu attention/prompt.cu attention/scalar.cu attention/tensor.cu chain/chain.cu
   chain/attention/kernel.cu chain/polled/batch.cu chain/polled/dense.cu chain/polled/kernel.cu
-  delta_net/columns.cu delta_net/delta_net.cu
+  chain/deferred_delta.cu delta_net/columns.cu delta_net/delta_net.cu
   gemm/mma.cu gemm/pack.cu gemm/peak.cu gemm/wgmma.cu
   device/cuda_device.cu embed/embed.cu fill/fill.cu gemv/dense_tensor.cu gemv/resident.cu
   gemv/strips.cu

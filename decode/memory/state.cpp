@@ -5,12 +5,12 @@
 
 #include "decode/memory/weights.hpp"
 #include "kernels/attention/attention.hpp"
-#include "kernels/delta_net/delta_net.hpp"
 #include "kernels/experts/experts.hpp"
 #include "kernels/sample/sample.hpp"
 
 #include "kernels/chain/attention/attention.hpp"
 #include "kernels/chain/chain.hpp"
+#include "kernels/chain/deferred_delta.hpp"
 
 namespace abba::decode {
 namespace {
@@ -58,6 +58,11 @@ State::State(Device& device, const Model& model, const Cell& decoded, int positi
   sequence_state_ = state_of_a_sequence(model.delta_net);
   recurrent_ = arena_.allocate<float>({layers_of(Mixer::delta_net), cell.batch, sequence_state_},
                                       "the recurrent state");
+  const bool defers = device.capabilities().backend == Backend::cuda;
+  deferred_ =
+      arena_.allocate<float>({layers_of(Mixer::delta_net), cell.batch, model.delta_net.value_heads,
+                              defers ? kDeferredUpdateFloats : 0},
+                             "the recurrent state");
   positions = arena_.allocate<int32_t>({cell.batch}, "positions");
   tokens = arena_.allocate<int32_t>({cell.batch}, "tokens");
   prompt = arena_.allocate<int32_t>({pass}, "the prompt");
@@ -136,6 +141,11 @@ float* State::recurrent_state(int index, int sequence) const {
   return recurrent_.data() + (index * cell.batch + sequence) * sequence_state_;
 }
 
+float* State::deferred_updates(const DeltaNet& net) const {
+  const int64_t heads_before = (net.state - recurrent_.data()) / net.head_state();
+  return deferred_.data() + heads_before * kDeferredUpdateFloats;
+}
+
 void State::set_position(int sequence, int32_t position) {
   device_.copy(&positions[sequence], &position, sizeof position);
 }
@@ -159,6 +169,7 @@ void State::rewind_to_context() {
     }
     next.push_back(seeded_token(model_, sequence, cell.context));
   }
+  device_.clear(deferred_.data(), static_cast<int64_t>(deferred_.size_bytes()));
   const std::vector<int32_t> starts(cell.batch, cell.context);
   device_.copy(tokens.data(), next.data(), static_cast<int64_t>(tokens.size_bytes()));
   device_.copy(positions.data(), starts.data(), static_cast<int64_t>(positions.size_bytes()));
@@ -167,6 +178,7 @@ void State::rewind_to_context() {
 void State::rewind_to_start() {
   caches_seeded_ = false;
   device_.clear(recurrent_.data(), static_cast<int64_t>(recurrent_.size_bytes()));
+  device_.clear(deferred_.data(), static_cast<int64_t>(deferred_.size_bytes()));
 }
 
 void require_room_for(const Device& device, const Model& model, const Cell& cell) {

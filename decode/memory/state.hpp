@@ -7,6 +7,7 @@
 
 #include "decode/cell.hpp"
 #include "decode/memory/paged_cache.hpp"
+#include "kernels/delta_net/delta_net.hpp"
 
 namespace abba::decode {
 
@@ -55,6 +56,8 @@ class State {
 
   // `index` counts the model's DeltaNet layers.
   [[nodiscard]] float* recurrent_state(int index, int sequence) const;
+  // What a step's call may leave to later ones (kernels/chain/deferred_delta.hpp).
+  [[nodiscard]] float* deferred_updates(const DeltaNet& net) const;
 
   const Cell cell;
   const int limit;
@@ -73,7 +76,7 @@ class State {
   const Model& model_;
   Arena arena_;
   int64_t sequence_state_ = 0;  // floats, of one DeltaNet layer
-  std::span<float> recurrent_;
+  std::span<float> recurrent_, deferred_;
   bool caches_seeded_ = false;
 };
 

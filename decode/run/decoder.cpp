@@ -19,12 +19,14 @@ const Decoder::Program& Decoder::program(const Pass& pass) {
 void Decoder::start_at_context() {
   state_.rewind_to_context();
   flop_count_ = 0;
+  has_stepped_ = false;
   positions_.assign(state_.cell.batch, state_.cell.context);
 }
 
 void Decoder::start_empty() {
   state_.rewind_to_start();
   flop_count_ = 0;
+  has_stepped_ = false;
   positions_.assign(state_.cell.batch, 0);
 }
 
@@ -47,6 +49,7 @@ int64_t Decoder::feed(int sequence, std::span<const int32_t> prompt, int most_a_
 }
 
 int64_t Decoder::feed(const Pass& pass, std::span<const int32_t> tokens) {
+  require(!has_stepped_, "a prompt", "cannot follow a step");
   const Program& next = program(pass);
   const int start = positions_.at(pass.sequence);
   weights_.device().copy(state_.prompt.data(), tokens.data(),
@@ -61,6 +64,7 @@ int64_t Decoder::feed(const Pass& pass, std::span<const int32_t> tokens) {
 
 int64_t Decoder::step() {
   const Program& next = program({});
+  has_stepped_ = true;
   next.run();
   last_ = &next.schedule;
   const int64_t bytes = bytes_moved(next.schedule, positions_);

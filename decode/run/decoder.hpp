@@ -18,7 +18,8 @@ class Decoder {
   void start_empty();
 
   // These only queue their work, and return the bytes that it must move. Each leaves in the state
-  // the logits and the next token of its sequences.
+  // the logits and the next token of its sequences. Prompts come before steps, which may leave the
+  // recurrent state some tokens behind.
   int64_t feed(int sequence, std::span<const int32_t> prompt, int most_a_pass);
   int64_t feed(const Pass& pass, std::span<const int32_t> tokens);
   int64_t step();
@@ -44,6 +45,7 @@ class Decoder {
   State& state_;
   Plan plan_;
   int64_t flop_count_ = 0;
+  bool has_stepped_ = false;  // since the start
   std::map<Pass, std::unique_ptr<Program>> programs_;
   std::vector<int> positions_;  // the host's copy
   const Schedule* last_ = nullptr;

@@ -14,7 +14,8 @@ namespace abba::decode {
 // What the fused operations will run on.
 struct FusionTarget {
   Capabilities device;
-  const Activations& memory;
+  const State& state;
+  bool is_step = false;  // and not a prompt's pass
 };
 
 // An operation that gives the same results as `replaced` consecutive ones.
@@ -40,9 +41,10 @@ struct Fusion {
   bool (*offered)(const Model&) = nullptr;
 };
 
-extern const Fusion kStackedProjections, kGateUp, kDeltaNorm, kChain, kChainedAttention;
-inline constexpr std::array kFusions = {&kStackedProjections, &kGateUp, &kDeltaNorm, &kChain,
-                                        &kChainedAttention};
+extern const Fusion kStackedProjections, kGateUp, kDeltaNorm, kChain, kChainedAttention,
+    kDeferredDelta;
+inline constexpr std::array kFusions = {&kStackedProjections, &kGateUp,       &kDeltaNorm, &kChain,
+                                        &kChainedAttention,   &kDeferredDelta};
 
 inline constexpr const char* kSplit = "split";
 inline constexpr const char* kFused = "fused";

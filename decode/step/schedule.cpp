@@ -105,7 +105,8 @@ std::string Task::name() const { return fmt::format("{}", fmt::join(sites, "+"))
 Schedule schedule_of(const Pass& pass, const Plan& plan, WeightStore& weights, const State& state) {
   const Device& device = weights.device();
   const std::vector<Operation> operations =
-      fuse(operations_of(pass, weights, state), &plan, {device.capabilities(), state.activations});
+      fuse(operations_of(pass, weights, state), &plan,
+           {device.capabilities(), state, pass.kind == Pass::Kind::step});
   Schedule schedule{.queue = queue_of(device, plan), .weights = lease_weights(operations, weights)};
   std::vector<NextWeights> first_weights;
   for (const Operation& operation : operations) {

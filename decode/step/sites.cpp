@@ -61,7 +61,7 @@ Pass main_pass(const Cell& cell, int pass_size) {
 
 std::vector<Site> sites_of(WeightStore& weights, const State& state) {
   std::vector<Site> sites;
-  const FusionTarget target{weights.device().capabilities(), state.activations};
+  const FusionTarget target{weights.device().capabilities(), state};
   const Pass pass = main_pass(state.cell, pass_size_of(state.cell, target.device));
   for (const Operation& operation : fuse(operations_of(pass, weights, state), nullptr, target)) {
     std::vector<std::string> banks;
@@ -81,7 +81,7 @@ std::vector<Site> sites_of(Device& device, const Model& model, const Cell& cell)
 }
 
 std::map<std::string, std::vector<Call>> calls_by_site(WeightStore& weights, const State& state) {
-  const FusionTarget target{weights.device().capabilities(), state.activations};
+  const FusionTarget target{weights.device().capabilities(), state};
   const Pass pass = main_pass(state.cell, pass_size_of(state.cell, target.device));
   Plan fused;
   for (const StepSite& site : step_sites_of(weights.model(), target.device)) {

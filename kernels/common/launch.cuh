@@ -88,8 +88,8 @@ __device__ inline void release_next_kernel() {
 }
 
 // Only weights, what earlier steps left (recurrent state and keys) and guesses (paging.cuh) may be
-// read before this, and nothing written. Every kernel must reach it, even with no inputs: its
-// successor takes its end as the end of everything before it.
+// read before this, and only a kernel's own recurrent state written. Every kernel must reach it,
+// even with no inputs: its successor takes its end as the end of everything before it.
 __device__ inline void await_previous_kernel() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");

@@ -61,6 +61,8 @@ void check_fill(Checker& checker);
 void check_chains(Checker& checker, Encoding encoding);
 // Likewise a pool write and its attention as one kernel.
 void check_chained_attention(Checker& checker);
+// Tokens whose updates of the state are deferred, against the same tokens as usual.
+void check_deferred_delta_net(Checker& checker);
 // Translates rows that lie more than 2^31 ids apart, where the device has the memory.
 void check_far_rows(Checker& checker);
 

@@ -38,7 +38,7 @@ std::vector<Suite> suites_with_cases() {
       {"far_translate", nullptr, check_far_rows},
       {"pool_write", pool_write_cases, nullptr},
       {"attention", attention_cases, check_chained_attention},
-      {"delta_net", delta_net_cases, nullptr},
+      {"delta_net", delta_net_cases, check_deferred_delta_net},
       {"sample", sample_cases, nullptr},
       {"route", route_cases, nullptr},
       {"expert_gemv", expert_gemv_cases, nullptr},

@@ -1,6 +1,7 @@
+#include "kernels/chain/deferred_delta.hpp"
 #include "kernels/delta_net/reference.hpp"
-#include "variants/checks/cases.hpp"
-#include "variants/checks/problem.hpp"
+#include "variants/checks/checker.hpp"
+#include "variants/checks/text.hpp"
 
 namespace abba::checks {
 namespace {
@@ -39,7 +40,45 @@ DeltaNet tiled(DeltaNet net) {
   return net;
 }
 
+#ifdef ABBA_HAS_CUDA
+
+// The same inputs come several times, and each call finds the state that the earlier ones made.
+Finding check_deferred(Device& device, const DeltaNet& shape) {
+  constexpr int kTokens = 3 * kDeferredTokens;
+  Problem problem(shape);
+  const Stage first(device, problem, {shape.sequences}, Order::canonical);
+  const Stage second(device, problem, {shape.sequences}, Order::canonical);
+  const auto& usual = std::get<DeltaNet>(first.call());
+  const auto& deferred = std::get<DeltaNet>(second.call());
+  const Buffer updates = device.upload(
+      std::vector<float>(int64_t{shape.sequences} * shape.value_heads * kDeferredUpdateFloats));
+  const auto output_of = [&](const DeltaNet& net) {
+    return device.download(static_cast<const std::byte*>(net.out.data),
+                           net.sequences * net.out.stride * size_of(net.out.type));
+  };
+  for (int token = 0; token < kTokens; ++token) {
+    cuda::delta_net_sliced(usual, device.queue(), 128);
+    cuda::run_deferred_delta_net(deferred, reinterpret_cast<float*>(updates.get()), device.queue());
+    if (output_of(deferred) != output_of(usual)) return broken(text("other bits at token ", token));
+  }
+  return {};
+}
+
+#endif
+
 }  // namespace
+
+void check_deferred_delta_net([[maybe_unused]] Checker& checker) {
+#ifdef ABBA_HAS_CUDA
+  using enum Scalar;
+  if (checker.device().capabilities().backend != Backend::cuda) return;
+  for (const DeltaNet& shape : {delta_net_of(1, 1, {1, 128, 2, 128}, f32, f32),
+                                fused(tiled(delta_net_of(3, 1, {2, 128, 6, 128}, f32, f16, 4)))}) {
+    checker.record("chain", "delta_net", text(shape.sequences, " sequences"),
+                   [&] { return check_deferred(checker.device(), shape); });
+  }
+#endif
+}
 
 void build(Problem& problem, DeltaNet& net) {
   problem.repeat(net.sequences, kStatePeriod);

@@ -342,12 +342,17 @@ abba_kernel(cuda DeltaNet delta_net_sliced SOURCES delta_net/delta_net.cu PARAME
             ${decode_rows})
 abba_variant(registers-56 sliced 56)
 abba_variant(registers-128 sliced 128)
+# In a decode step it stores the state only once in four tokens. Otherwise it is registers-56.
+abba_kernel(cuda DeltaNet delta_net_sliced CHAINED PARAMETER registers ${decode_rows}
+            CODE run_deferred_delta_net delta_net_sliced
+            SOURCES chain/deferred_delta.cu delta_net/delta_net.cu WHERE "device.architecture >= 90")
+abba_variant(registers-56-deferred sliced 56)
 abba_kernel(cuda DeltaNet delta_net_columns PARAMETER columns ROWS 8 kMaxRows
             SOURCES delta_net/columns.cu delta_net/delta_net.cu norm/gated_norm.cu)
 abba_variant(columns-16 sliced 16)
 abba_variant(columns-32 sliced 32)
 abba_default(cuda DeltaNet columns-32 WHERE "call.tokens > 1")
-abba_default(cuda DeltaNet registers-56)
+abba_default(cuda DeltaNet registers-56-deferred registers-56)
 
 abba_kernel(cuda Sample sample_parts SOURCES sample/sample.cu PARAMETER parts)
 abba_variant(parts-1 exact 1)

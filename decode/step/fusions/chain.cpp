@@ -29,11 +29,11 @@ using RunLinks = std::function<void(std::span<const Link>, Queue)>;
 RunLinks chain_for(std::span<const Link> links, const FusionTarget& target) {
   const Capabilities device = target.device;
   if (const cuda::PolledChain run = cuda::polled_chain_for(links, device)) {
-    return [run, device, workspace = target.memory.chain_workspace.data()](
+    return [run, device, workspace = target.state.activations.chain_workspace.data()](
                std::span<const Link> bound, Queue queue) { run(bound, device, workspace, queue); };
   }
   if (!cuda::can_chain(links, device)) return nullptr;
-  return [arrivals = target.memory.chain_arrivals.data()](
+  return [arrivals = target.state.activations.chain_arrivals.data()](
              std::span<const Link> bound, Queue queue) { cuda::run_chain(bound, arrivals, queue); };
 }
 

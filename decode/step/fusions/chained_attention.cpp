@@ -14,7 +14,7 @@ std::optional<Fused> write_and_attend([[maybe_unused]] std::span<const Operation
                       target.device)) {
     Fused fused{2};
     fused.operation.members = {next[0], next[1]};
-    fused.operation.run_members = [workspace = target.memory.attention_workspace.data(),
+    fused.operation.run_members = [workspace = target.state.activations.attention_workspace.data(),
                                    device = target.device](std::span<const Call> calls,
                                                            Queue queue) {
       cuda::run_chained_attention(std::get<PoolWrite>(calls[0]), std::get<Attention>(calls[1]),
