@@ -12,7 +12,7 @@
 #       ORDER ORDER      of those weights, if it is not canonical
 #       WHERE TEST       the calls that it can run, by `call`, `device` and the parameter's `value`
 #       ROWS FEWEST MOST the rows of a call at which a tune searches it by default; it runs any
-#       CHAINED          consecutive calls of such kernels may run as one chain
+#       CHAINED          a decode step may run its calls through a kernel of chain/ instead
 #       CODE FUNCTION... what its fingerprint covers, if that is not FUNCTION
 #       IF_DEFINED MACRO where it is compiled at all
 #

@@ -21,7 +21,9 @@ struct Variant {
   std::map<std::string, int> parameters;
   std::string fingerprint;         // of its own machine code, and the parameters
   Order order = Order::canonical;  // that a GEMV's weights must be in
-  bool chained = false;            // consecutive calls of such variants may run as one kernel
+  // A decode step may run such calls through a kernel of chain/ instead: consecutive ones as one,
+  // or a DeltaNet with deferred updates.
+  bool chained = false;
 
   // Like signature_of(), `applies` reads no memory, and it ignores the order of the weights.
   std::function<bool(const Call&, const Capabilities&)> applies;

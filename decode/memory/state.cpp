@@ -20,6 +20,12 @@ int64_t state_of_a_sequence(const DeltaNetShape& delta) {
          DeltaNet{.key_dim = delta.key_dim, .value_dim = delta.value_dim}.head_state();
 }
 
+int64_t updates_of_a_sequence(const DeltaNetShape& delta, const Device& device) {
+  const bool may_defer = device.capabilities().architecture >= 90 &&
+                         delta.key_dim == kMaxDeltaDim && delta.value_dim == kMaxDeltaDim;
+  return may_defer ? int64_t{delta.value_heads} * kDeferredUpdateFloats : 0;
+}
+
 int64_t scratch_for_many_rows(const Model& model, int rows, int pass) {
   int64_t most = scratch_elements(
       DeltaNet{.sequences = 1, .tokens = pass, .value_heads = model.delta_net.value_heads});
@@ -58,11 +64,9 @@ State::State(Device& device, const Model& model, const Cell& decoded, int positi
   sequence_state_ = state_of_a_sequence(model.delta_net);
   recurrent_ = arena_.allocate<float>({layers_of(Mixer::delta_net), cell.batch, sequence_state_},
                                       "the recurrent state");
-  const bool defers = device.capabilities().backend == Backend::cuda;
-  deferred_ =
-      arena_.allocate<float>({layers_of(Mixer::delta_net), cell.batch, model.delta_net.value_heads,
-                              defers ? kDeferredUpdateFloats : 0},
-                             "the recurrent state");
+  deferred_ = arena_.allocate<float>(
+      {layers_of(Mixer::delta_net), cell.batch, updates_of_a_sequence(model.delta_net, device)},
+      "the recurrent state");
   positions = arena_.allocate<int32_t>({cell.batch}, "positions");
   tokens = arena_.allocate<int32_t>({cell.batch}, "tokens");
   prompt = arena_.allocate<int32_t>({pass}, "the prompt");
@@ -182,8 +186,10 @@ void State::rewind_to_start() {
 }
 
 void require_room_for(const Device& device, const Model& model, const Cell& cell) {
-  int64_t cache = std::ranges::count(model.layers, Mixer::delta_net, &Layer::mixer) * cell.batch *
-                  state_of_a_sequence(model.delta_net) * int64_t{sizeof(float)};
+  int64_t cache =
+      std::ranges::count(model.layers, Mixer::delta_net, &Layer::mixer) * cell.batch *
+      (state_of_a_sequence(model.delta_net) + updates_of_a_sequence(model.delta_net, device)) *
+      int64_t{sizeof(float)};
   for (const auto& [mixer, shape] : {std::pair(Mixer::attention, &model.attention),
                                      {Mixer::local_attention, &model.local_attention}}) {
     const auto layers = static_cast<int>(std::ranges::count(model.layers, mixer, &Layer::mixer));
